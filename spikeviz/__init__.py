@@ -1,0 +1,59 @@
+"""See a spiking network learn.
+
+Names are imported on first use, so `import spikeviz` loads neither JAX nor Panel.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from spikeviz.errors import DataError, DownloadError, SettingsError, SpikevizError, StorageError, TrainingError
+
+if TYPE_CHECKING:
+    from spikeviz import analysis as analysis
+    from spikeviz import plots as plots
+    from spikeviz import ui as ui
+    from spikeviz.data.binning import rasterize as rasterize
+    from spikeviz.data.binning import unpack as unpack
+    from spikeviz.data.dataset import Dataset as Dataset
+    from spikeviz.data.loading import load as load
+    from spikeviz.data.sample import Sample as Sample
+    from spikeviz.models.config import Config as Config
+    from spikeviz.models.model import Model as Model
+    from spikeviz.training.api import load_model as load_model
+    from spikeviz.training.api import load_run as load_run
+    from spikeviz.training.api import train as train
+    from spikeviz.training.run import Run as Run
+    from spikeviz.ui import explore as explore
+
+_PACKAGES = ("analysis", "plots", "ui")
+_HOMES = {
+    "Config": "models.config",
+    "Dataset": "data.dataset",
+    "Model": "models.model",
+    "Run": "training.run",
+    "Sample": "data.sample",
+    "explore": "ui",
+    "load": "data.loading",
+    "load_model": "training.api",
+    "load_run": "training.api",
+    "rasterize": "data.binning",
+    "train": "training.api",
+    "unpack": "data.binning",
+}
+
+__all__ = ["DataError", "DownloadError", "SettingsError", "SpikevizError", "StorageError", "TrainingError"]
+__all__ += [*_PACKAGES, *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return import_module(f"spikeviz.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"spikeviz.{_HOMES[name]}"), name)
+    if name == "__version__":
+        return import_module("importlib.metadata").version("spikeviz")
+    raise AttributeError(f"module 'spikeviz' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

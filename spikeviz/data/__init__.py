@@ -1,0 +1,1 @@
+"""Spike datasets: reading, downloading, selecting and binning."""

@@ -1,0 +1,178 @@
+"""A dataset: metadata, and an index into a source that reads samples on demand."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+import xxhash
+
+from spikeviz.data.sample import Sample
+from spikeviz.data.source import Source
+from spikeviz.errors import DataError, SettingsError
+
+if TYPE_CHECKING:
+    from spikeviz.data.loading import Origin
+
+
+class SampleIndexError(DataError, IndexError):
+    """An index is outside the dataset."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Labelled samples of spikes. Index it for a `Sample`; slice it or `select` for a smaller dataset."""
+
+    source: Source
+    origin: "Origin"
+    split: str
+    subset: np.ndarray | None = None
+    renamed: tuple[str, ...] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.origin.name
+
+    @property
+    def splits(self) -> tuple[str, ...]:
+        """The splits that `sibling` can open."""
+        return self.origin.splits
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """Each sample's position in its file."""
+        return _frozen(np.arange(len(self.source.labels)) if self.subset is None else self.subset)
+
+    @property
+    def n_channels(self) -> int:
+        return self.source.n_channels
+
+    @property
+    def sensor_shape(self) -> tuple[int, ...] | None:
+        """A camera's geometry, or None."""
+        return self.source.sensor_shape
+
+    @property
+    def named(self) -> bool:
+        """Whether the data names its classes. If not, `class_names` are the labels as text."""
+        return self.source.class_names is not None
+
+    @property
+    def class_names(self) -> list[str]:
+        unnamed = map(str, range(self.source.labels.max() + 1))
+        return list(self.renamed or self.source.class_names or unnamed)
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        labels = self.source.labels[self.rows]
+        if self.renamed and self.source.class_names:
+            index = {name: i for i, name in enumerate(self.renamed)}
+            labels = np.array([index.get(name, -1) for name in self.source.class_names])[labels]
+        return _frozen(labels)
+
+    @cached_property
+    def speakers(self) -> np.ndarray | None:
+        return None if self.source.speakers is None else _frozen(self.source.speakers[self.rows])
+
+    @property
+    def spike_counts(self) -> np.ndarray:
+        return self.source.extent.counts[self.rows]
+
+    @property
+    def durations_ms(self) -> np.ndarray:
+        """The time of each sample's last spike."""
+        return self.source.extent.durations_ms[self.rows]
+
+    @cached_property
+    def digests(self) -> np.ndarray:
+        """Each sample's `digest`."""
+        return _frozen(np.array([sample.digest for sample in self], "<u8"))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the spikes, labels, speakers and class names, in order."""
+        speakers = [] if self.speakers is None else self.speakers
+        state = xxhash.xxh3_128("\0".join(self.class_names).encode())
+        for values in (self.digests, np.asarray(self.labels, "<i8"), np.asarray(speakers, "<i8")):
+            state.update(values.tobytes())
+        return state.hexdigest()
+
+    def sibling(self, split: str) -> "Dataset":
+        """Open another split of the same data, whole."""
+        return self.origin.open(split)
+
+    def select(self, *, label: Any = None, speaker: Any = None, limit: int | None = None) -> "Dataset":
+        """Keep the samples that match. Classes keep their numbers, and samples their order.
+
+        Args:
+            label: A class's name or index, or several.
+            speaker: A speaker's number, or several.
+            limit: Keep at most this many, drawn evenly from the classes.
+        """
+        keep = np.ones(len(self), bool)
+        if label is not None:
+            keep &= np.isin(self.labels, [self._class_index(one) for one in _several(label)])
+        if speaker is not None:
+            if self.speakers is None or self.source.speakers is None:
+                raise DataError(f"{self.name} does not record speakers.")
+            wanted, known = _several(speaker), np.unique(self.source.speakers).tolist()
+            if strangers := [one for one in wanted if one not in known]:
+                raise DataError(f"The {self.split} split has no speaker {strangers[0]!r}. It has: {known}.")
+            keep &= np.isin(self.speakers, wanted)
+        chosen = np.flatnonzero(keep)
+        if limit is not None:
+            if not isinstance(limit, int | np.integer) or limit < 1:
+                raise SettingsError(f"limit={limit!r} must be a whole number of samples, at least 1.")
+            turn = rank_in_class(self.labels[chosen])
+            chosen = np.sort(chosen[np.argsort(turn, kind="stable")[:limit]])
+        return self[chosen]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[Sample]:
+        names, n_channels = self.class_names, self.n_channels
+        speakers = [None] * len(self) if self.speakers is None else self.speakers.tolist()
+        for spikes, label, speaker in zip(self.source.read(self.rows), self.labels.tolist(), speakers, strict=True):
+            yield Sample(*spikes, n_channels, label, names[label], speaker, self.named)
+
+    @overload
+    def __getitem__(self, index: int | np.integer) -> Sample: ...
+    @overload
+    def __getitem__(self, index: slice | Sequence[int] | np.ndarray) -> "Dataset": ...
+    def __getitem__(self, index: Any) -> "Sample | Dataset":
+        try:
+            rows = self.rows[index]
+        except (IndexError, TypeError) as error:
+            raise SampleIndexError(f"Cannot take {index!r} from a dataset of {len(self):,} samples.") from error
+        part = replace(self, subset=np.ravel(rows))
+        return part if np.ndim(rows) else next(iter(part))
+
+    def __repr__(self) -> str:
+        return f"<Dataset {self.name}, {self.split} split: {len(self):,} samples, {len(self.class_names)} classes>"
+
+    def _class_index(self, label: Any) -> int:
+        names = self.class_names
+        if isinstance(label, str) and label in names:
+            return names.index(label)
+        if isinstance(label, int | np.integer) and 0 <= label < len(names):
+            return int(label)
+        raise DataError(f"{self.name} has no class {label!r}. It has: {', '.join(names)}.")
+
+
+def rank_in_class(labels: np.ndarray) -> np.ndarray:
+    """For each sample, how many before it have the same label."""
+    order = np.argsort(labels, kind="stable")
+    ranks = np.empty(len(labels), np.int64)
+    ranks[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    return ranks
+
+
+def _several(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def _frozen(array: np.ndarray) -> np.ndarray:
+    array.flags.writeable = False
+    return array

@@ -1,0 +1,89 @@
+"""The datasets that have a name, and their download."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from spikeviz.errors import DownloadError
+from spikeviz.storage import home, writing
+
+Progress = Callable[[int, int], None]
+"""Called with the bytes received and the bytes expected (0 if unknown)."""
+
+MIRRORS = ("https://zenkelab.org/datasets/", "https://compneuro.net/datasets/", "https://zenkelab.org/datasets/shd/")
+CHECKSUMS = {
+    "shd": {"train": "f3252aeb598ac776c1b526422d90eecb", "test": "1503a5064faa34311c398fb0a1ed0a6f"},
+    "ssc": {
+        "train": "d102be95e7144fcc0553d1f45ba94170",
+        "valid": "b4eee3516a4a90dd0c71a6ac23a8ae43",
+        "test": "a35ff1e9cffdd02a20eb850c17c37748",
+    },
+}
+TIMEOUT_S = 20
+
+
+def folder_of(name: str) -> Path:
+    return home() / "datasets" / name
+
+
+def download(name: str, split: str, progress: Progress | None = None) -> Path:
+    """Fetch one split from the first mirror whose file has the published checksum."""
+    import filelock
+    import pooch
+    import requests
+
+    target = folder_of(name) / f"{name}_{split}.h5.zip"
+    mirrors = os.environ.get("SPIKEVIZ_MIRRORS", "").split() or MIRRORS
+    urls = [f"{mirror.rstrip('/')}/{target.name}" for mirror in mirrors]
+    failures = []
+    with writing(target):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(target.with_name(f".{target.name}.lock")):
+            for url in urls:
+                bar: Any = _Report(progress) if progress else _terminal_bar(target.name)
+                fetch = pooch.HTTPDownloader(progressbar=bar, timeout=TIMEOUT_S, chunk_size=2**18)
+                store = pooch.create(
+                    target.parent, "", registry={target.name: f"md5:{CHECKSUMS[name][split]}"}, urls={target.name: url}
+                )
+                try:
+                    return Path(store.fetch(target.name, downloader=fetch))
+                except requests.HTTPError as error:
+                    failures.append(f"{url} answered {error.response.status_code}")
+                except (requests.ConnectionError, requests.Timeout):
+                    failures.append(f"{url} could not be reached")
+                except requests.RequestException:
+                    failures.append(f"{url} broke off")
+                except ValueError:
+                    failures.append(f"{url} sent something else (the checksum is wrong)")
+                finally:
+                    bar.close()
+    raise DownloadError(
+        f"Cannot download {target.name}: {'; '.join(failures)}. Fetch {urls[0]} on a machine that can, "
+        f"and put it in {target.parent} (the .h5 or .h5.gz file will do as well)."
+    )
+
+
+def _terminal_bar(name: str) -> Any:
+    from tqdm import tqdm
+
+    # Pooch tests the bar for truth, and a bar with a total of zero is false.
+    return tqdm(desc=name, total=1, unit="B", unit_scale=True, leave=False, file=sys.stderr, delay=0.2)
+
+
+class _Report:
+    """The part of a tqdm bar that pooch uses."""
+
+    def __init__(self, progress: Progress) -> None:
+        self.progress, self.total, self.done = progress, 0, 0
+
+    def update(self, count: int) -> None:
+        self.done = min(self.done + count, self.total or sys.maxsize)
+        self.progress(self.done, self.total)
+
+    def reset(self) -> None:
+        self.done = 0
+
+    def close(self) -> None:
+        self.done = 0

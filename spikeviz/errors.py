@@ -1,0 +1,25 @@
+"""The errors that bad input raises. Their messages are written for the user."""
+
+
+class SpikevizError(Exception):
+    """The base of every error that spikeviz raises on purpose."""
+
+
+class DataError(SpikevizError):
+    """Spike data is missing, damaged, or does not fit what was asked of it."""
+
+
+class DownloadError(DataError):
+    """No mirror gave an intact file."""
+
+
+class SettingsError(SpikevizError, ValueError):
+    """An option has a value that cannot be used."""
+
+
+class StorageError(SpikevizError):
+    """A run, a model or a cache cannot be read or written."""
+
+
+class TrainingError(SpikevizError):
+    """A run could not go on."""

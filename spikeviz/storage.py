@@ -1,0 +1,43 @@
+"""Where spikeviz keeps files, and how it writes them."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import platformdirs
+
+from spikeviz.errors import StorageError
+
+
+def home() -> Path:
+    """The folder for downloads, caches and runs. `SPIKEVIZ_HOME` moves it."""
+    return Path(os.environ.get("SPIKEVIZ_HOME") or platformdirs.user_data_dir("spikeviz")).expanduser().absolute()
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Report a failure of the disk as one that names `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[BinaryIO]:
+    """Open a file that appears at `path` whole, or not at all."""
+    partial = path.parent / f".{secrets.token_hex(8)}.partial"
+    try:
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with partial.open("xb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+    finally:
+        with suppress(OSError):
+            partial.unlink()
