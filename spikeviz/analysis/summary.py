@@ -1,0 +1,73 @@
+"""What is in a dataset."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spikeviz.data.dataset import Dataset
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Counts, and for `duration_ms` and `spikes_per_sample` the least, the median and the most."""
+
+    name: str
+    split: str
+    samples: int
+    spikes: int
+    channels: int
+    classes: int
+    speakers: int
+    empty_samples: int
+    duration_ms: dict[str, float]
+    spikes_per_sample: dict[str, float]
+    samples_by_class: dict[str, int]
+    samples_by_speaker: dict[str, int]
+
+    def rows(self) -> list[tuple[str, str]]:
+        """The summary for people, as headings and text."""
+        return [
+            ("Data", f"{self.name}, {self.split!r} split"),
+            ("Samples", f"{self.samples:,}, of which {self.empty_samples:,} are empty"),
+            ("Spikes", f"{self.spikes:,} on {self.channels:,} channels"),
+            ("Spikes per sample", _spread_text(self.spikes_per_sample, "")),
+            ("Last spike", _spread_text(self.duration_ms, " ms")),
+            ("Classes", _tally_text(self.samples_by_class)),
+            ("Speakers", _tally_text(self.samples_by_speaker) if self.speakers else "not recorded"),
+        ]
+
+    def __str__(self) -> str:
+        return "\n".join(f"{heading:<19}{text}" for heading, text in self.rows())
+
+
+def summarize(data: Dataset) -> Summary:
+    counts, names = data.spike_counts, data.class_names
+    speakers, per_speaker = np.unique([] if data.speakers is None else data.speakers, return_counts=True)
+    return Summary(
+        name=data.name,
+        split=data.split,
+        samples=len(data),
+        spikes=int(counts.sum()),
+        channels=data.n_channels,
+        classes=len(names),
+        speakers=len(speakers),
+        empty_samples=int((counts == 0).sum()),
+        duration_ms=_spread(data.durations_ms[counts > 0]),
+        spikes_per_sample=_spread(counts),
+        samples_by_class=dict(zip(names, np.bincount(data.labels, minlength=len(names)).tolist(), strict=True)),
+        samples_by_speaker=dict(zip(map(str, speakers), per_speaker.tolist(), strict=True)),
+    )
+
+
+def _spread(values: np.ndarray) -> dict[str, float]:
+    points = np.percentile(values if len(values) else [0], [0, 50, 100]).tolist()
+    return dict(zip(("least", "median", "most"), points, strict=True))
+
+
+def _spread_text(spread: dict[str, float], unit: str) -> str:
+    return f"median {spread['median']:,.0f}{unit}, from {spread['least']:,.0f} to {spread['most']:,.0f}{unit}"
+
+
+def _tally_text(tally: dict[str, int], most: int = 40) -> str:
+    listed = ", ".join(f"{name} ({count:,})" for name, count in list(tally.items())[:most])
+    return f"{len(tally):,}: {listed}" + ", …" * (len(tally) > most)

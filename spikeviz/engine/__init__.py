@@ -1,0 +1,1 @@
+"""Running a layer of neurons over time."""

@@ -1,0 +1,1 @@
+"""Neurons, networks, losses, and the settings that describe them."""

@@ -1,0 +1,190 @@
+"""A network with its weights, and what it knows about the data that it learnt from."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from spikeviz.analysis.evaluation import Evaluation
+from spikeviz.analysis.recording import Recording, Trace
+from spikeviz.data.dataset import Dataset
+from spikeviz.data.sample import Sample
+from spikeviz.engine.parallel import side_by_side
+from spikeviz.errors import DataError
+from spikeviz.models import losses
+from spikeviz.models.archive import check_format, read_archive, reading, write_archive
+from spikeviz.models.config import Config
+from spikeviz.models.network import Network
+from spikeviz.models.neurons import THRESHOLD
+from spikeviz.models.weights import Params
+
+FORMAT, VERSION = "spikeviz model", 1
+
+
+@partial(jax.jit, static_argnums=0)
+def _forward(network: Network, params: Params, rasters: jax.Array, labels: jax.Array) -> Any:
+    activity = network.apply(params, rasters)
+    integral = losses.integral(network.config, activity.readout)
+    return activity, integral, losses.cross_entropy(network.config, integral[-1], labels)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A trained network. It bins its own input, with the settings that it was trained with.
+
+    Attributes:
+        named: Whether `class_names` came from the data. If not, classes match by index.
+        trained_on: The digests of its training samples.
+    """
+
+    config: Config
+    params: Params
+    n_channels: int
+    class_names: list[str]
+    named: bool
+    trained_on: np.ndarray
+
+    @classmethod
+    def untrained(cls, config: Config, data: Dataset) -> "Model":
+        """A new network for `data`. `config` must have been `fitted_to` it."""
+        params = Network.of(config, data.n_channels, len(data.class_names)).init(config.seed)
+        return cls(config, params, data.n_channels, data.class_names, data.named, np.unique(data.digests))
+
+    @cached_property
+    def network(self) -> Network:
+        return Network.of(self.config, self.n_channels, len(self.class_names))
+
+    def predict(self, data: Dataset) -> np.ndarray:
+        """Each sample's class, numbered as `data.labels` is. A class that only the model has comes after those."""
+        predictions = self.evaluate(data).predictions if len(data) else np.zeros(0, np.int64)
+        if not (self.named and data.named):
+            return predictions
+        names = list(dict.fromkeys([*data.class_names, *self.class_names]))
+        return np.array([names.index(name) for name in self.class_names])[predictions]
+
+    def evaluate(self, data: Dataset) -> Evaluation:
+        """Score every sample of `data`."""
+        data = self.align(data)
+        if not len(data):
+            raise DataError("There are no samples to evaluate.")
+
+        def score(start: int) -> tuple[np.ndarray, np.ndarray]:
+            batch = data[start : start + self._batch_size]
+            _, integral, loss = self._run(batch, batch.labels)
+            return np.asarray(integral)[-1, : len(batch)].copy(), np.asarray(loss)[: len(batch)]
+
+        scores, loss = map(np.concatenate, zip(*side_by_side(score, range(0, len(data), self._batch_size)), strict=True))
+        return Evaluation(
+            split=data.split,
+            class_names=self.class_names,
+            labels=data.labels,
+            speakers=data.speakers,
+            scores=scores,
+            loss=float(loss.mean(dtype=np.float64)),
+            trained_on=int(np.isin(data.digests, self.trained_on).sum()),
+        )
+
+    def record(self, sample: Sample) -> Recording:
+        """Run one sample, and keep everything that happens inside."""
+        if not isinstance(sample, Sample):
+            raise DataError(f"record takes one sample, such as data[0], not {type(sample).__name__}.")
+        self._check_channels(sample.n_channels)
+        label = self._class_index(sample.label, sample.class_name, sample.named)
+        activity, integral, _ = jax.tree.map(lambda x: np.asarray(x)[:, 0].copy(), (*self._run([sample], [])[:2], None))
+        binning = self.config.binning()
+        trace = partial(Trace, times_ms=np.arange(binning.n_steps) * binning.dt_ms)
+        traces = [trace("Input", "counts", binning.apply([sample], 1, self.n_channels)[0])]
+        for i, (spikes, membrane) in enumerate(zip(activity.spikes, activity.membranes, strict=True)):
+            traces.append(trace("Hidden spikes", "spikes", spikes, layer=i))
+            traces.append(trace("Potential", "membrane", membrane, layer=i, threshold=THRESHOLD))
+        traces.append(trace("Readout", "readout", activity.readout))
+        traces.append(trace(losses.ACCUMULATORS[self.config.loss].label, "integral", integral))
+        end_ms = binning.n_steps * binning.dt_ms
+        return Recording(sample, label, self.class_names, integral[-1], end_ms, traces)
+
+    def align(self, data: Dataset) -> Dataset:
+        """The same samples, with their classes numbered as the model's. Refuses data that does not fit."""
+        if not isinstance(data, Dataset):
+            raise DataError(f"Expected a dataset, such as data[:1], not {type(data).__name__}.")
+        self._check_channels(data.n_channels)
+        names = data.class_names
+        for label in np.unique(data.labels):
+            self._class_index(label, names[label], data.named)
+        differs = self.named and data.named and names != self.class_names
+        return replace(data, renamed=tuple(self.class_names)) if differs else data
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file, which `load_model` opens."""
+        write_archive(Path(path).expanduser(), *self.stored())
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The header and the arrays of the model's file."""
+        header = {"format": FORMAT, "version": VERSION, "config": self.config.model_dump()}
+        header |= {"n_channels": self.n_channels, "class_names": self.class_names, "named": self.named}
+        return header, {"trained_on": self.trained_on, **flatten("params", self.params)}
+
+    @classmethod
+    def load(cls, path: Path) -> "Model":
+        with reading(path, FORMAT):
+            header, arrays = read_archive(path)
+            check_format(path, header, FORMAT, VERSION)
+            about = header["n_channels"], header["class_names"], header["named"], arrays["trained_on"]
+            model = cls(Config(**header["config"]), {}, *about)
+            return replace(model, params=unflatten("params", model.network.init(0), arrays))
+
+    def __repr__(self) -> str:
+        sizes = "-".join(map(str, (self.network.n_inputs, *self.config.hidden, len(self.class_names))))
+        return f"<Model {sizes}, {self.config.neuron} neurons, dt {self.config.dt_ms:g} ms>"
+
+    @cached_property
+    def _batch_size(self) -> int:
+        """Fixed by the network's size alone.
+
+        Rounding differs between batch sizes, and can tip a neuron over its threshold. With one
+        size, a sample gets the very same answer alone, in any dataset, and in a recording.
+        """
+        sizes = self.config.hidden
+        work = self.config.binning().n_steps * sum(sizes) * (self.network.n_inputs + max(sizes))
+        return 16 if work < 1e8 else 4
+
+    def _run(self, samples: Iterable[Sample], labels: Any) -> Any:
+        rasters = self.config.binning().apply(samples, self._batch_size, self.n_channels)
+        padded = np.zeros(self._batch_size, np.int32)
+        padded[: len(labels)] = labels
+        return _forward(self.network, self.params, rasters.swapaxes(0, 1).copy(), padded)
+
+    def _check_channels(self, n_channels: int) -> None:
+        if n_channels != self.n_channels:
+            hint = f" If its highest channels are only silent, load it with n_channels={self.n_channels}."
+            raise DataError(
+                f"The model takes {self.n_channels} channels, and the data has {n_channels}."
+                + hint * (n_channels < self.n_channels)
+            )
+
+    def _class_index(self, label: int, name: str, named: bool) -> int:
+        if self.named and named:
+            label = self.class_names.index(name) if name in self.class_names else len(self.class_names)
+        if label >= len(self.class_names):
+            raise DataError(f"The model does not know the class {name!r}. It knows: {', '.join(self.class_names)}.")
+        return label
+
+
+def flatten(prefix: str, params: Params) -> dict[str, np.ndarray]:
+    return {
+        f"{prefix}/{module}/{name}": np.asarray(value)
+        for module, values in params.items()
+        for name, value in values.items()
+    }
+
+
+def unflatten(prefix: str, like: Params, arrays: dict[str, np.ndarray]) -> Params:
+    """Take the arrays that `flatten` named, and insist on the shapes in `like`."""
+    params = {module: {name: arrays[f"{prefix}/{module}/{name}"] for name in like[module]} for module in like}
+    if jax.tree.map(np.shape, params) != jax.tree.map(np.shape, like):
+        raise ValueError("the weights do not fit the settings")
+    return params

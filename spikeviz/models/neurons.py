@@ -1,0 +1,142 @@
+"""Neuron models, one step each. The threshold is 1, and all state starts at zero."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+
+from spikeviz.engine.products import project
+from spikeviz.engine.scan import leak
+from spikeviz.models import weights
+from spikeviz.models.config import Config
+from spikeviz.models.surrogates import spike
+
+THRESHOLD = 1.0
+Stepped = tuple[Any, jax.Array, jax.Array]
+
+
+@dataclass(frozen=True)
+class Neuron:
+    """What a layer needs from a neuron model. The defaults are those of the textbook network."""
+
+    config: Config
+
+    n_states: ClassVar[int] = 2
+    latency: ClassVar[int] = 0
+    """Steps from a potential's crossing to its spike's arrival in the next layer."""
+
+    def constants(self, size: int) -> Any:
+        """What `step` needs, learnt or fixed."""
+        raise NotImplementedError
+
+    def step(self, constants: Any, state: Any, current: jax.Array) -> Stepped:
+        """Return the next state, the spikes, and the potential before its reset."""
+        raise NotImplementedError
+
+    def project(self, x: jax.Array, size: int) -> jax.Array:
+        w = weights.parameter("w", (x.shape[-1], size), weights.uniform)
+        return project(x, w) + weights.parameter("bias", (size,), weights.constant(0))
+
+    def recurrent_weights(self) -> weights.Draw:
+        return weights.orthogonal(0.3)
+
+    def read_out(self, x: jax.Array) -> jax.Array:
+        """y = k y + (1 - k) x."""
+        k = self.decay(self.config.tau_out_ms)
+        return leak(k, (1 - k) * x)
+
+    def decay(self, tau_ms: float) -> float:
+        return math.exp(-self.config.dt_ms / tau_ms)
+
+    def fire(self, potential: jax.Array) -> jax.Array:
+        return spike(self.config.surrogate, potential - THRESHOLD)
+
+    def reset(self, potential: jax.Array, spikes: jax.Array) -> jax.Array:
+        return potential * (1 - jax.lax.stop_gradient(spikes))
+
+
+class CubaLIF(Neuron):
+    """I = b I + x;  u' = a u + (1 - a) I;  z = H(u' - 1);  u = u' (1 - z)."""
+
+    def constants(self, size: int) -> Any:
+        return self.decay(self.config.tau_mem_ms), self.decay(self.config.tau_syn_ms)
+
+    def step(self, constants: Any, state: Any, current: jax.Array) -> Stepped:
+        (a, b), (u, i) = constants, state
+        i = b * i + current
+        u = a * u + (1 - a) * i
+        z = self.fire(u)
+        return (self.reset(u, z), i), z, u
+
+
+class LIF(CubaLIF):
+    """The current-based neuron with b = 0."""
+
+    def constants(self, size: int) -> Any:
+        return self.decay(self.config.tau_mem_ms), 0.0
+
+
+class AdaptiveLIF(Neuron):
+    """After Baronig, Ferrand, Sabathiel and Legenstein (arXiv 2408.07517).
+
+    u' = alpha u + (1 - alpha)(x - w);  z = H(u' - 1);  u = u' (1 - z);  w = beta w + (1 - beta)(a u + b z).
+    """
+
+    def constants(self, size: int) -> Any:
+        dt, tau = self.config.dt_ms, self.config.tau_mem_ms
+        alpha = jnp.exp(-dt / weights.ranged("tau_u", size, tau, 5 * tau))
+        beta = jnp.exp(-dt / weights.ranged("tau_w", size, 12 * tau, 60 * tau))
+        q = 480 / dt
+        diverges_from = (1 + alpha) * (1 + beta) / jnp.maximum((1 - alpha) * (1 - beta), 1e-9)
+        a = jnp.minimum(weights.ranged("a", size, 0, q), 0.9 * jax.lax.stop_gradient(diverges_from))
+        return alpha, beta, a, weights.ranged("b", size, 0, 2 * q)
+
+    def step(self, constants: Any, state: Any, current: jax.Array) -> Stepped:
+        (alpha, beta, a, b), (u, w) = constants, state
+        potential = alpha * u + (1 - alpha) * (current - w)
+        z = self.fire(potential)
+        u = self.reset(potential, z)
+        return (u, beta * w + (1 - beta) * (a * u + b * z)), z, potential
+
+    def recurrent_weights(self) -> weights.Draw:
+        return weights.orthogonal(1.0)
+
+
+class SpyxLIF(Neuron):
+    """The RCuBaLIF neuron and LI readout of Spyx 0.1.20, which have no biases.
+
+    s = H(V - 1);  V = V - s;  I = alpha I + x;  V = beta V + I.
+
+    Spyx compares at the start of a step. Comparing at the end of the step before, and passing
+    the spike on one step later, is the same arithmetic in the form that the other neurons have.
+    """
+
+    latency = 1
+
+    def constants(self, size: int) -> Any:
+        return self._learnt("alpha", self.config.tau_syn_ms), self._learnt("beta", self.config.tau_mem_ms)
+
+    def step(self, constants: Any, state: Any, current: jax.Array) -> Stepped:
+        (alpha, beta), (v, i) = constants, state
+        i = alpha * i + current
+        v = beta * v + i
+        s = self.fire(v)
+        return (v - s, i), s, v
+
+    def project(self, x: jax.Array, size: int) -> jax.Array:
+        return project(x, weights.parameter("w", (x.shape[-1], size), weights.truncated_normal()))
+
+    def recurrent_weights(self) -> weights.Draw:
+        return weights.truncated_normal(1.0)
+
+    def read_out(self, x: jax.Array) -> jax.Array:
+        """y = beta y + x."""
+        return leak(self._learnt("beta", self.config.tau_out_ms), x)
+
+    def _learnt(self, name: str, tau_ms: float) -> jax.Array:
+        return jnp.clip(weights.parameter(name, (), weights.constant(self.decay(tau_ms))), 0, 1)
+
+
+NEURONS: dict[str, type[Neuron]] = {"adlif": AdaptiveLIF, "cuba": CubaLIF, "lif": LIF, "spyx": SpyxLIF}

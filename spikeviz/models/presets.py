@@ -1,0 +1,42 @@
+"""Named starting points. Each lists only where it differs from the defaults in `Config`."""
+
+from typing import Any, NamedTuple
+
+
+class Preset(NamedTuple):
+    summary: str
+    settings: dict[str, Any]
+
+
+PRESETS = {
+    "fast": Preset("Adaptive LIF neurons. The most accurate, and the one to start with.", {}),
+    "lif": Preset(
+        "The textbook network: current-based LIF neurons that reset to zero.",
+        {"neuron": "cuba", "learning_rate": 0.003},
+    ),
+    "spyx": Preset(
+        "A published speed benchmark. Its neurons fire far too often, so it is slow to learn.",
+        {
+            "epochs": 6,
+            "dt_ms": 5.0,
+            "duration_ms": 1000.0,
+            "pool": 1,
+            "binary": True,
+            "input_gain": 1.0,
+            "neuron": "spyx",
+            "hidden": (256,),
+            "tau_out_ms": 20.0,
+            "surrogate": "arctan",
+            "dropout": 0.0,
+            "loss": "integral",
+            "skip_ms": 0.0,
+            "label_smoothing": 0.3,
+            "learning_rate": 5e-4,
+            "schedule": "constant",
+            "clip_norm": 0.0,
+            "shift_channels": 0,
+            "stretch": 0.0,
+            "mask": 0.0,
+        },
+    ),
+}

@@ -1,0 +1,1 @@
+"""The training step, its loop, runs in the background, and their folders."""
