@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from spikeviz import analysis as analysis
     from spikeviz import plots as plots
     from spikeviz import ui as ui
+    from spikeviz.api import load_model as load_model
+    from spikeviz.api import load_run as load_run
+    from spikeviz.api import train as train
     from spikeviz.data.binning import rasterize as rasterize
     from spikeviz.data.binning import unpack as unpack
     from spikeviz.data.dataset import Dataset as Dataset
@@ -19,9 +22,6 @@ if TYPE_CHECKING:
     from spikeviz.data.sample import Sample as Sample
     from spikeviz.models.config import Config as Config
     from spikeviz.models.model import Model as Model
-    from spikeviz.training.api import load_model as load_model
-    from spikeviz.training.api import load_run as load_run
-    from spikeviz.training.api import train as train
     from spikeviz.training.run import Run as Run
     from spikeviz.ui import explore as explore
 
@@ -34,10 +34,10 @@ _HOMES = {
     "Sample": "data.sample",
     "explore": "ui",
     "load": "data.loading",
-    "load_model": "training.api",
-    "load_run": "training.api",
+    "load_model": "api",
+    "load_run": "api",
     "rasterize": "data.binning",
-    "train": "training.api",
+    "train": "api",
     "unpack": "data.binning",
 }
 

@@ -1,5 +1,7 @@
 """The errors that bad input raises. Their messages are written for the user."""
 
+from typing import Any
+
 
 class SpikevizError(Exception):
     """The base of every error that spikeviz raises on purpose."""
@@ -22,4 +24,6 @@ class StorageError(SpikevizError):
 
 
 class TrainingError(SpikevizError):
-    """A run could not go on."""
+    """A run could not go on. `run` is that run, with its last good weights."""
+
+    run: Any = None

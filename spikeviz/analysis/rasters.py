@@ -1,7 +1,6 @@
 """What binning does to spikes, and what classes look like on average."""
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,21 +22,17 @@ class BinningCost(NamedTuple):
 
 def binning_cost(data: Dataset | Sample, binning: Binning) -> BinningCost:
     samples, count = ([data], 1) if isinstance(data, Sample) else (data, len(data))
-    counting = replace(binning, binary=False)
-    spikes = binned = filled = 0
+    spikes = cropped = filled = 0
     itemsize = 1
     for sample in samples:
-        raster = counting.apply([sample], 1, data.n_channels)
-        spikes, binned = spikes + len(sample.times_ms), binned + int(raster.sum(dtype=np.uint32))
+        raster = binning.apply([sample], 1, data.n_channels)
+        spikes, cropped = spikes + len(sample.times_ms), cropped + binning.cropped(sample)
         filled, itemsize = filled + int(np.count_nonzero(raster)), max(itemsize, raster.itemsize)
-    n_bytes = count * math.prod(binning.shape(data.n_channels)) * (1 if binning.binary else itemsize)
-    return BinningCost(spikes, spikes - binned, binned - filled if binning.binary else 0, n_bytes)
+    merged = spikes - cropped - filled if binning.binary else 0
+    return BinningCost(spikes, cropped, merged, count * math.prod(binning.shape(data.n_channels)) * itemsize)
 
 
 def class_averages(data: Dataset, binning: Binning) -> dict[int, np.ndarray]:
-    """The mean raster, as (time, channel), of each class that occurs."""
-    labels, counts = np.unique(data.labels, return_counts=True)
-    totals = {label: np.zeros(binning.shape(data.n_channels), np.uint32) for label in labels.tolist()}
-    for sample in data:
-        totals[sample.label] += binning.apply([sample], 1, data.n_channels)[0]
-    return {label: total / count for (label, total), count in zip(totals.items(), counts, strict=True)}
+    """The mean count in each bin, as (time, channel), for each class that occurs."""
+    classes = {label: data.select(label=label) for label in np.unique(data.labels).tolist()}
+    return {label: binning.total(samples, data.n_channels) / len(samples) for label, samples in classes.items()}

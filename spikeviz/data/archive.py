@@ -28,7 +28,7 @@ def plain_file(path: Path) -> Path:
         return path
     try:
         with path.open("rb") as file:
-            key = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+            key = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
     except OSError as error:
         raise DataError(f"Cannot read {path.name}: {error.strerror}.") from error
     target = home() / "cache" / "unpacked" / f"{key}.h5"

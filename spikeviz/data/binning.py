@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Literal
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from spikeviz.data.dataset import Dataset
 from spikeviz.data.sample import Sample
-from spikeviz.errors import SettingsError
+from spikeviz.errors import DataError, SettingsError
 
 MAX_STEPS = 100_000
 MAX_RASTER_BYTES = 8 * 2**30
@@ -47,7 +48,7 @@ class Binning:
                 f"and the limit is {MAX_STEPS:,}. It is in milliseconds; for 5 ms pass dt_ms=5."
             )
 
-    @property
+    @cached_property
     def n_steps(self) -> int:
         return math.ceil(self._end * (1 - _SLACK))
 
@@ -64,20 +65,39 @@ class Binning:
 
         The type is the smallest unsigned integer that holds every count.
         """
-        from spikeviz.data.counting import count_spikes  # Numba takes a third of a second to import
-
         shape = (count, *self.shape(n_channels))
         _check_size(math.prod(shape))
         rasters: np.ndarray = np.zeros(shape, np.uint8)
-        grid = (1 + _SLACK) / float(self.dt_ms), min(self._end, float(self.n_steps))
-        columns = np.arange(n_channels, dtype=np.uint32) // np.uint32(self.pool)
         for i, sample in enumerate(samples):
-            while not count_spikes(rasters[i], sample.times_ms, sample.channels, *grid, columns):
+            while not self._add(rasters[i], sample):
                 rasters = rasters.astype(f"u{2 * rasters.itemsize}")
                 rasters[i] = 0
         if self.binary:
             return np.not_equal(rasters, 0, out=rasters.view(bool) if rasters.itemsize == 1 else None).view(np.uint8)
         return rasters
+
+    def total(self, samples: Iterable[Sample], n_channels: int) -> np.ndarray:
+        """The counts of all `samples` in one (time, channel) array."""
+        raster = np.zeros(self.shape(n_channels), np.uint64)
+        for sample in samples:
+            self._add(raster, sample)
+        return raster
+
+    def cropped(self, sample: Sample) -> int:
+        """How many spikes lie past the duration."""
+        bins_per_ms, end = self._grid
+        return int(np.count_nonzero(sample.times_ms * bins_per_ms >= end))
+
+    @cached_property
+    def _grid(self) -> tuple[float, float]:
+        return (1 + _SLACK) / float(self.dt_ms), min(self._end, float(self.n_steps))
+
+    def _add(self, raster: np.ndarray, sample: Sample) -> bool:
+        from spikeviz.data.counting import count_spikes  # Numba takes a third of a second to import
+
+        if len(sample.times_ms) != len(sample.channels) or raster.shape != self.shape(sample.n_channels):
+            raise DataError(f"{sample} does not fit: it needs a channel for each time, and its dataset's n_channels.")
+        return count_spikes(raster, sample.times_ms, sample.channels, *self._grid, sample.n_channels, int(self.pool))
 
 
 def rasterize(

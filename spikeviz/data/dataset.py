@@ -26,9 +26,16 @@ class Dataset:
 
     source: Source
     origin: "Origin"
-    split: str
+    file_split: str
     subset: np.ndarray | None = None
+    role: str | None = None
+    """A name for the subset, such as "validation", to use in place of its file's split."""
     renamed: tuple[str, ...] | None = None
+    """Another order for the class names, which the labels then follow."""
+
+    @property
+    def split(self) -> str:
+        return self.role or self.file_split
 
     @property
     def name(self) -> str:
@@ -92,7 +99,7 @@ class Dataset:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the spikes, labels, speakers and class names, in order."""
-        speakers = [] if self.speakers is None else self.speakers
+        speakers = np.zeros(0) if self.speakers is None else self.speakers
         state = xxhash.xxh3_128("\0".join(self.class_names).encode())
         for values in (self.digests, np.asarray(self.labels, "<i8"), np.asarray(speakers, "<i8")):
             state.update(values.tobytes())

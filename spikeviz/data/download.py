@@ -50,7 +50,7 @@ def download(name: str, split: str, progress: Progress | None = None) -> Path:
                 try:
                     return Path(store.fetch(target.name, downloader=fetch))
                 except requests.HTTPError as error:
-                    failures.append(f"{url} answered {error.response.status_code}")
+                    failures.append(f"{url} answered {getattr(error.response, 'status_code', 'with an error')}")
                 except (requests.ConnectionError, requests.Timeout):
                     failures.append(f"{url} could not be reached")
                 except requests.RequestException:

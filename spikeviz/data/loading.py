@@ -28,7 +28,8 @@ class Origin:
     address: str
     """What to pass to `load` to come here again."""
     files: dict[str, Path | None]
-    default: str
+    own_split: str | None
+    """The split of the file that was named, if one was."""
     n_channels: int | None = None
 
     @property
@@ -36,7 +37,7 @@ class Origin:
         return tuple(split for split in ("train", "valid", "test", WHOLE) if split in self.files)
 
     def open(self, split: str | None = None, progress: Progress | None = None) -> Dataset:
-        split = self.default if split is None else _SPLITS.get(str(split).lower(), split)
+        split = (self.own_split or "train") if split is None else _SPLITS.get(str(split).lower(), split)
         if split == "train" and self.splits == (WHOLE,):
             split = WHOLE
         if split not in self.files:
@@ -45,7 +46,7 @@ class Origin:
         source = Hdf5Source(
             plain_file(path), name=path.name, n_channels=self.n_channels, siblings=partial(self._others, split)
         )
-        return Dataset(source, origin=self, split=split)
+        return Dataset(source, self, split)
 
     def _others(self, split: str) -> list[Hdf5Source]:
         paths = [path for other, path in self.files.items() if path and other != split]
@@ -80,7 +81,7 @@ def locate(data: str | os.PathLike[str], *, n_channels: int | None = None) -> Or
     try:
         if isinstance(data, str) and (name := data.lower()) in CHECKSUMS and not _families(Path(data)):
             found = _families(folder_of(name)).get(name, {})
-            return Origin(name, name, {split: found.get(split) for split in CHECKSUMS[name]}, "train", n_channels)
+            return Origin(name, name, {split: found.get(split) for split in CHECKSUMS[name]}, None, n_channels)
         path = Path(data).expanduser().absolute()
         if path.is_file():
             name, split = _parse(path)
@@ -97,7 +98,7 @@ def locate(data: str | os.PathLike[str], *, n_channels: int | None = None) -> Or
     if len(families) > 1:
         raise DataError(f"{path} holds several datasets ({', '.join(families)}). Open one of its files.")
     ((name, files),) = families.items()
-    return Origin(name or path.name, str(path), {**files}, "train", n_channels)
+    return Origin(name or path.name, str(path), {**files}, None, n_channels)
 
 
 def _parse(path: Path) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 import difflib
 import math
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
@@ -116,7 +116,12 @@ class Config(BaseModel):
         "Augmentation", "Time stretch", 0.15, "Slow or speed each sample by up to this share.", ge=0, lt=1
     )
     mask: float = _setting(
-        "Augmentation", "Mask", 0.1, "Silence a stretch of time and a band of channels, each up to this share.", ge=0, lt=1
+        "Augmentation",
+        "Mask",
+        0.1,
+        "Silence a stretch of time and a band of channels, each up to this share.",
+        ge=0,
+        lt=1,
     )
 
     @model_validator(mode="after")
@@ -140,6 +145,12 @@ class Config(BaseModel):
         """The settings in these groups."""
         extras: dict[str, Any] = {name: field.json_schema_extra for name, field in cls.model_fields.items()}
         return [name for name, extra in extras.items() if extra and extra["group"] in groups]
+
+    @classmethod
+    def choices(cls, name: str) -> tuple[str, ...]:
+        """A setting's possible values, if it has a list of them."""
+        annotation = cls.model_fields[name].annotation
+        return get_args(annotation) if get_origin(annotation) is Literal else ()
 
     @property
     def structure(self) -> "Config":

@@ -17,8 +17,8 @@ from spikeviz.data.sample import Sample
 from spikeviz.engine.parallel import side_by_side
 from spikeviz.errors import DataError
 from spikeviz.models import losses
-from spikeviz.models.archive import check_format, read_archive, reading, write_archive
 from spikeviz.models.config import Config
+from spikeviz.models.container import check_format, read_container, reading, write_container
 from spikeviz.models.network import Network
 from spikeviz.models.neurons import THRESHOLD
 from spikeviz.models.weights import Params
@@ -78,7 +78,9 @@ class Model:
             _, integral, loss = self._run(batch, batch.labels)
             return np.asarray(integral)[-1, : len(batch)].copy(), np.asarray(loss)[: len(batch)]
 
-        scores, loss = map(np.concatenate, zip(*side_by_side(score, range(0, len(data), self._batch_size)), strict=True))
+        scores, loss = map(
+            np.concatenate, zip(*side_by_side(score, range(0, len(data), self._batch_size)), strict=True)
+        )
         return Evaluation(
             split=data.split,
             class_names=self.class_names,
@@ -120,7 +122,7 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, which `load_model` opens."""
-        write_archive(Path(path).expanduser(), *self.stored())
+        write_container(Path(path).expanduser(), *self.stored())
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """The header and the arrays of the model's file."""
@@ -131,7 +133,7 @@ class Model:
     @classmethod
     def load(cls, path: Path) -> "Model":
         with reading(path, FORMAT):
-            header, arrays = read_archive(path)
+            header, arrays = read_container(path)
             check_format(path, header, FORMAT, VERSION)
             about = header["n_channels"], header["class_names"], header["named"], arrays["trained_on"]
             model = cls(Config(**header["config"]), {}, *about)

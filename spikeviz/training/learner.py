@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import jax
 import numpy as np
@@ -12,11 +12,10 @@ import numpy as np
 from spikeviz.data.dataset import Dataset
 from spikeviz.engine.parallel import device_name, side_by_side
 from spikeviz.errors import TrainingError
-from spikeviz.models.archive import read_archive, reading, write_archive
 from spikeviz.models.config import Config
+from spikeviz.models.container import read_container, reading, write_container
 from spikeviz.models.model import Model, flatten, unflatten
 from spikeviz.models.weights import Params
-
 from spikeviz.training.batches import make_batch
 from spikeviz.training.step import Metrics, gradients, moments_at, update
 
@@ -66,28 +65,39 @@ class Learner:
                 chosen = order[start : start + config.batch_size]
                 state, metrics, finite = self._updated(chosen)
                 if not finite:
-                    self._state = last_good  # the present weights are the ones that gave the NaN
-                    raise TrainingError(
-                        f"The loss or its gradient stopped being a number in epoch {epoch + 1}, so the run stopped "
-                        f"and kept the last good weights. Try a learning_rate below {config.learning_rate:g}, "
-                        "a clip_norm of 1.5, or a larger dt_ms."
-                    )
+                    self._give_up(last_good)
                 last_good, self._state = self._state, state
                 yield {"samples": len(chosen), **{name: float(value) for name, value in metrics.items()}}
+        if not self._updated(np.arange(min(config.batch_size, len(self.data))))[2]:  # no step has tried these weights
+            self._give_up(last_good)
+
+    def validate(self, data: Dataset | None) -> dict[str, float]:
+        if data is None:
+            return {}
+        evaluation = self.model.evaluate(data)
+        return {"val_loss": evaluation.loss, "val_accuracy": evaluation.accuracy}
 
     def save(self, path: Path) -> None:
         """Write a checkpoint: the model's file, with the optimiser's state added."""
         header, arrays = self.model.stored()
         moments = flatten("adam_mean", self._state.moments.mu) | flatten("adam_variance", self._state.moments.nu)
-        write_archive(path, header | {"step": self.step}, arrays | moments)
+        write_container(path, header | {"step": self.step}, arrays | moments)
 
     def restore(self, path: Path) -> None:
         with reading(path, "spikeviz checkpoint"):
-            header, arrays = read_archive(path)
+            header, arrays = read_container(path)
             params, *moments = (
                 unflatten(prefix, self._model.params, arrays) for prefix in ("params", "adam_mean", "adam_variance")
             )
             self._state = _State(header["step"], params, moments_at(header["step"], *moments))
+
+    def _give_up(self, last_good: _State) -> NoReturn:
+        self._state = last_good  # the present weights are the ones that gave the NaN
+        raise TrainingError(
+            f"The loss or its gradient became NaN or infinite in epoch {self.step // self.steps_per_epoch + 1}, so the "
+            f"run stopped and kept the last good weights. Try a learning_rate below {self.config.learning_rate:g}, "
+            "a lower input_gain, or a clip_norm of 1.5."
+        )
 
     def _updated(self, chosen: np.ndarray) -> tuple[_State, Metrics, Any]:
         shares = np.array_split(chosen, self._parts)

@@ -42,10 +42,10 @@ def update(
     grads, metrics = jax.tree.map(lambda *values: sum(values), *parts)
     grads, _ = optax.clip_by_global_norm(clip_norm).update(grads, optax.EmptyState())
     steps, moments = optax.scale_by_adam().update(grads, moments)
-    params = constrain(optax.apply_updates(params, optax.tree.scale(-learning_rate, steps)))  # type: ignore[arg-type]
+    params = constrain(optax.apply_updates(params, optax.tree.scale(-learning_rate, steps)))
     finite = jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves((params, moments, metrics))]).all()
     return params, moments, metrics, finite
 
 
 def moments_at(step: int, mean: Params, variance: Params) -> Any:
-    return optax.ScaleByAdamState(count=np.int32(step), mu=mean, nu=variance)  # type: ignore[arg-type]
+    return optax.ScaleByAdamState(count=np.int32(step), mu=mean, nu=variance)

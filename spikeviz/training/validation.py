@@ -9,7 +9,7 @@ from spikeviz.data.dataset import Dataset, rank_in_class
 from spikeviz.errors import DataError
 
 HELD_OUT = "validation"
-SHARE = 0.1
+SPEAKER_SHARE, RANDOM_SHARE = 0.05, 0.1
 
 
 class Partition(NamedTuple):
@@ -41,29 +41,28 @@ def partition(data: Dataset, method: str) -> Partition:
         held, description = _stratified(data.labels), "a random tenth of each class"
     if not held.any():
         return Partition(data, None, "no validation, because no class has a sample to spare")
-    return Partition(data[~held], replace(data[held], split=HELD_OUT), description)
+    return Partition(data[~held], replace(data[held], role=HELD_OUT), description)
 
 
 def _speakers_to_hold_out(data: Dataset) -> list[int]:
-    """Add whichever speaker brings the share closest to a tenth, until none does."""
+    """Those with the fewest samples, so that the most are left to train on. No class may go with them."""
     if data.speakers is None:
         return []
     speakers, which, sizes = np.unique(data.speakers, return_inverse=True, return_counts=True)
-    left, missing = np.bincount(data.labels), SHARE * len(data)
-    chosen: list[int] = []
-    for i in np.argsort(np.abs(sizes - missing), kind="stable"):
-        if chosen and abs(missing - sizes[i]) >= abs(missing):
-            continue
+    left, chosen = np.bincount(data.labels), []
+    for i in np.argsort(sizes, kind="stable"):
+        if len(data) - left.sum() >= SPEAKER_SHARE * len(data):
+            break
         after = left - np.bincount(data.labels[which == i], minlength=len(left))
         if np.count_nonzero(after) == np.count_nonzero(left) and after.sum() >= len(data) / 3:
             chosen.append(int(speakers[i]))
-            left, missing = after, missing - sizes[i]
+            left = after
     return sorted(chosen)
 
 
 def _stratified(labels: np.ndarray) -> np.ndarray:
     sizes = np.bincount(labels)
-    quota = np.minimum(np.maximum(np.round(SHARE * sizes), 1), sizes - 1)
+    quota = np.minimum(np.maximum(np.round(RANDOM_SHARE * sizes), 1), sizes - 1)
     order = np.random.default_rng(0).permutation(len(labels))
     held = np.empty(len(labels), bool)
     held[order] = rank_in_class(labels[order]) < quota[labels[order]]

@@ -14,12 +14,12 @@ from spikeviz.errors import StorageError
 from spikeviz.storage import atomic
 
 
-def write_archive(path: Path, header: dict[str, Any], arrays: dict[str, Any]) -> None:
+def write_container(path: Path, header: dict[str, Any], arrays: dict[str, Any]) -> None:
     with atomic(path) as file:
         np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
 
 
-def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def read_container(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
         arrays = dict(archive)
     return json.loads(arrays.pop("header").tobytes()), arrays

@@ -1,0 +1,3 @@
+from spikeviz.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,121 @@
+"""Plots of spike data."""
+
+import base64
+import io
+from typing import Any
+
+import holoviews as hv
+import numpy as np
+from PIL import Image
+
+from spikeviz import analysis
+from spikeviz.data.binning import Binning
+from spikeviz.data.dataset import Dataset
+from spikeviz.data.sample import Sample
+from spikeviz.errors import DataError
+from spikeviz.plots.style import ACCENT, CHANNEL, TIME, class_color, framed, shades
+
+HEIGHT = 350
+COUNT = hv.Dimension("count", label="Spikes")
+
+
+def raster(sample: Sample, *, until_ms: float | None = None) -> hv.Points:
+    """One dot for each spike, in the colour of the sample's class."""
+    if not isinstance(sample, Sample):
+        raise DataError(f"raster takes one sample, such as data[0], not {type(sample).__name__}.")
+    return framed(
+        hv.Points({"time": sample.times_ms, "channel": sample.channels}, [TIME, CHANNEL]),
+        f"“{sample.class_name}”: one dot for each of {len(sample.times_ms):,} spikes",
+        height=HEIGHT,
+        xlim=(0, until_ms or sample.duration_ms * 1.02 or 1),
+        ylim=(-0.5, sample.n_channels - 0.5),
+        marker="square",
+        size=2 if len(sample.times_ms) > 500 else 4,
+        fill_color=class_color(sample.label),
+        line_color=None,
+        tools=["hover"],
+        hover_tooltips=[("Time", "@time{0.00} ms"), ("Channel", "@channel")],
+        hooks=[_one_tooltip],
+    )
+
+
+def binned(sample: Sample, binning: Binning, *, until_ms: float | None = None) -> hv.Element:
+    """The sample as a network sees it, on the axes of `raster`."""
+    counts = binning.apply([sample], 1, sample.n_channels)[0]
+    title = f"Binned to {len(counts)} × {counts.shape[1]}: " + (
+        "filled where there is a spike" if binning.binary else "darker means more spikes"
+    )
+    if len(counts) <= 400 and counts.shape[1] <= HEIGHT - 80:
+        plot = image(counts, len(counts) * binning.dt_ms, counts.shape[1] * binning.pool)
+    else:  # an image with more bins than pixels would hide some
+        steps, columns = np.nonzero(counts)
+        left, bottom = steps * binning.dt_ms, columns * binning.pool - 0.5
+        cells = (left, bottom, left + binning.dt_ms, bottom + binning.pool, counts[steps, columns])
+        plot = hv.Rectangles(cells, [TIME, CHANNEL, "end", "top"], COUNT)
+        plot = plot.opts(color="count", line_width=0.6, line_color="count", hover_tooltips=[("Spikes", "@count")])
+    return framed(
+        plot,
+        title,
+        height=HEIGHT,
+        xlim=(0, until_ms or len(counts) * binning.dt_ms),
+        ylim=(-0.5, sample.n_channels - 0.5),
+        cmap=shades(class_color(sample.label)),
+        clim=(0, max(1, int(counts.max()))),
+        tools=["hover"],
+    )
+
+
+def average(mean: np.ndarray, binning: Binning, label: int, name: str, *, height: int = HEIGHT) -> hv.Image:
+    """One of the rasters that `analysis.class_averages` gives."""
+    end_ms, channels = len(mean) * binning.dt_ms, mean.shape[1] * binning.pool
+    return framed(
+        image(mean, end_ms, channels, pixels=(600, height - 80)),
+        f"“{name}” on average: darker means more spikes",
+        height=height,
+        xlim=(0, end_ms),
+        ylim=(-0.5, channels - 0.5),
+        cmap=shades(class_color(label)),
+        clim=(0, float(mean.max()) or 1),
+        tools=["hover"],
+    )
+
+
+def class_averages(data: Dataset, *, dt_ms: float = 10.0, pool: int = 1) -> hv.Layout:
+    """Each class's mean raster."""
+    binning = Binning(dt_ms=dt_ms, duration_ms=float(data.durations_ms.max(initial=0)) + dt_ms, pool=pool)
+    means, names = analysis.class_averages(data, binning), data.class_names
+    plots = [average(mean, binning, label, names[label], height=220) for label, mean in means.items()]
+    return hv.Layout(plots).cols(3).opts(sizing_mode="stretch_width")
+
+
+def distribution(values: np.ndarray, dimension: hv.Dimension, title: str) -> hv.Histogram:
+    """How many samples have each value."""
+    counts, edges = np.histogram(values, bins=40)
+    plot = hv.Histogram((edges, counts), dimension, hv.Dimension("samples", label="Samples"))
+    return framed(plot, title, height=260, fill_color=ACCENT, line_color="white", tools=["hover"], axiswise=True)
+
+
+def image(
+    values: np.ndarray, end_ms: float, rows: int, *, pixels: tuple[int, int] | None = None, y: hv.Dimension = CHANNEL
+) -> hv.Image:
+    """A (time, row) array as an image. With `pixels`, a pixel shows the largest value under it."""
+    for axis, most in enumerate(pixels or ()):
+        if values.shape[axis] > most:
+            values = np.maximum.reduceat(values, np.arange(most) * values.shape[axis] // most, axis=axis)
+    plot = hv.Image(
+        np.ascontiguousarray(values.T[::-1], np.float32), [TIME, y], COUNT, bounds=(0, -0.5, end_ms, rows - 0.5)
+    )
+    return plot.opts(hover_tooltips=[("Time", "$x{0} ms"), (y.label, "$y{0}"), ("Spikes", "@image{0.[00]}")])
+
+
+def thumbnail(counts: np.ndarray, label: int) -> str:
+    """A (time, channel) array as a small picture, in a data URL."""
+    level = (counts.T[::-1] * (63 / (counts.max() or 1))).round().astype(np.uint8)
+    picture = Image.fromarray(np.ascontiguousarray(level))
+    picture.putpalette(bytes.fromhex("".join(shade[1:] for shade in shades(class_color(label)))))
+    picture.save(png := io.BytesIO(), "png", compress_level=1)
+    return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
+
+
+def _one_tooltip(plot: Any, element: Any) -> None:
+    plot.handles["hover"].limit = 1

@@ -1,0 +1,69 @@
+"""What all plots share: colours, axes and the look of the frame."""
+
+import colorsys
+import re
+from typing import Any
+
+import holoviews as hv
+import holoviews.plotting.bokeh
+import numpy as np
+
+INK, MUTED, FAINT, ACCENT, SECOND = "#1f2933", "#5b6773", "#c8cfd6", "#2457c5", "#d9730d"
+TIME = hv.Dimension("time", label="Time", unit="ms")
+CHANNEL = hv.Dimension("channel", label="Channel")
+
+
+def class_color(label: int) -> str:
+    """The same colour for a class everywhere. Hues step by the golden angle, so neighbours differ."""
+    rgb = colorsys.hls_to_rgb((0.6 + label * 0.381966) % 1, (0.42, 0.33, 0.38)[label % 3], 0.72)
+    return "#" + bytes(round(255 * value) for value in rgb).hex()
+
+
+def shades(color: str, count: int = 64) -> list[str]:
+    """From white to `color`, quickly at first, so that a single spike shows beside a burst."""
+    depth = np.linspace(0, 1, count)[:, None] ** 0.6
+    rgb = 255 + depth * (np.frombuffer(bytes.fromhex(color[1:]), np.uint8) - 255.0)
+    return ["#" + row.tobytes().hex() for row in rgb.round().astype(np.uint8)]
+
+
+def literal(text: str) -> str:
+    """Keep Bokeh from reading a user's text as mathematics."""
+    return re.sub(r"([$\\])", "\\1\u200b", text)
+
+
+def framed(plot: Any, title: str, *, height: int, hooks: Any = (), **options: Any) -> Any:
+    """Give `plot` the common frame. `title` is the one line on how to read it."""
+    common = {
+        "title": literal(title).replace("{", "{{").replace("}", "}}"),
+        "responsive": True,
+        "height": height,
+        "toolbar": "right",
+        "show_legend": False,
+        "active_tools": ["box_zoom"],
+        "hooks": [_dress, _follow_limits, *hooks],
+    }
+    return plot.opts(backend="bokeh", **(common | options))
+
+
+def _dress(plot: Any, element: Any) -> None:
+    figure = plot.state
+    if plot.handles.setdefault("dressed", None) is figure:
+        return
+    plot.handles["dressed"] = figure
+    figure.toolbar.update(logo=None, autohide=True)
+    figure.outline_line_color = FAINT
+    if figure.title:
+        figure.title.update(text_font_size="12px", text_font_style="normal", text_color=INK)
+    for axis in figure.axis:
+        axis.update(axis_label_text_font_style="normal", axis_label_text_font_size="11px", axis_label_text_color=MUTED)
+        axis.update(major_label_text_color=MUTED, axis_line_color=None, major_tick_line_color=FAINT)
+        axis.update(minor_tick_line_color=None, major_tick_in=0, major_tick_out=3)
+
+
+def _follow_limits(plot: Any, element: Any) -> None:
+    """In a live plot, move an axis only when its limits change, so that a zoom survives an update."""
+    for name, axis_range in (("xlim", plot.state.x_range), ("ylim", plot.state.y_range)):
+        low, high = limits = getattr(plot, name)
+        if plot.handles.setdefault(name, limits) != limits:
+            axis_range.update(start=low, end=high, reset_start=low, reset_end=high)
+            plot.handles[name] = limits

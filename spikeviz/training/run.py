@@ -1,0 +1,255 @@
+"""A run: training on its own thread, or what an earlier one left on disk."""
+
+import atexit
+import logging
+import math
+import threading
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from spikeviz.data.dataset import Dataset
+from spikeviz.errors import DataError, SettingsError, SpikevizError, TrainingError
+from spikeviz.models.config import Config
+from spikeviz.training.folder import RunFolder
+from spikeviz.training.gate import Gate
+from spikeviz.training.history import History
+from spikeviz.training.validation import Partition, partition
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from spikeviz.models.model import Model
+    from spikeviz.training.learner import Learner
+
+ACTIVE = ("preparing", "compiling", "running", "paused")
+
+
+class Run:
+    """Controls return at once, and take effect after the batch in hand.
+
+    Attributes:
+        status: One of `ACTIVE`, then "done", "stopped" or "failed". A saved run whose process
+            died, or is still at work, is "unfinished".
+        config: The settings. Those that come from the data are filled in once the run is prepared.
+        error: Why the run failed.
+    """
+
+    def __init__(self, folder: RunFolder, config: Config) -> None:
+        self.folder, self.config = folder, config
+        self.status, self.device, self.validation_description = "preparing", "", ""
+        self.error: SpikevizError | None = None
+        self.log = History()
+        self._parts: Partition | None = None
+        self._learner: Learner | None = None
+        self._gate = Gate()
+        self._prepared, self._ended = threading.Event(), threading.Event()
+
+    @classmethod
+    def start(
+        cls, data: Dataset, config: Config, out: Path | None = None, *, resume: bool = False, paused: bool = False
+    ) -> "Run":
+        if not len(data):
+            raise DataError("There are no samples to train on.")
+        run = cls(RunFolder(out) if out else RunFolder.named_for(config.preset), config)
+        if not resume:
+            run.folder.check_unused()
+        if paused:
+            run.pause()
+        atexit.register(run._end_now)
+        threading.Thread(target=run._work, args=(data, resume), name="spikeviz-run", daemon=True).start()
+        return run
+
+    @classmethod
+    def load(cls, path: Path) -> "Run":
+        folder = RunFolder(path)
+        about = folder.about()
+        run = cls(folder, about["config"])
+        run.log, run.status, message = folder.load_history()
+        run.validation_description, run.error = about["validation"], TrainingError(message) if message else None
+        run._prepared.set()
+        run._ended.set()
+        return run
+
+    @property
+    def path(self) -> Path:
+        return self.folder.path
+
+    @property
+    def active(self) -> bool:
+        return self.status in ACTIVE
+
+    @property
+    def paused(self) -> bool:
+        """Whether a pause has been asked for."""
+        return self.active and self._gate.paused
+
+    @property
+    def has_model(self) -> bool:
+        """Whether `model` answers at once."""
+        return self._learner is not None or (self._ended.is_set() and bool(self.folder.checkpoints()))
+
+    @property
+    def steps(self) -> int:
+        """The number of updates so far."""
+        return len(self.log.batches)
+
+    @property
+    def total_steps(self) -> int:
+        return self.config.epochs * self.log.steps_per_epoch
+
+    @property
+    def history(self) -> "pd.DataFrame":
+        """A row for each finished epoch. `loss` and `accuracy` are means over its augmented batches."""
+        return self.log.epoch_table()
+
+    @property
+    def batches(self) -> "pd.DataFrame":
+        """A row for each batch."""
+        return self.log.batch_table()
+
+    @property
+    def model(self) -> "Model":
+        """The current weights. Further training does not change the model that this returns."""
+        from spikeviz.models.model import Model
+
+        self._prepared.wait()
+        if self._learner is None and self.error and not self.folder.checkpoints():
+            raise self.error
+        return self._learner.model if self._learner else Model.load(self.folder.latest())
+
+    @property
+    def parts(self) -> Partition:
+        self._prepared.wait()
+        if self._parts is None:
+            train: Any = self.folder.reopen("train")
+            self._parts = Partition(train, self.folder.reopen("validation"), self.validation_description)
+        return self._parts
+
+    @property
+    def validation(self) -> Dataset | None:
+        """The samples that `val_loss` and `val_accuracy` are measured on."""
+        return self.parts.validation
+
+    def describe(self) -> str:
+        """How far the run is, how it is doing and how long it has left, in one line."""
+        epochs, facts = self.log.epochs[-1:], []
+        if batches := self.log.batches[-20:]:
+            facts.append(f"epoch {math.ceil(self.steps / self.log.steps_per_epoch)} of {self.config.epochs}")
+            facts.append(f"loss {np.mean([row['loss'] for row in batches]):.3g}")
+        if epochs and "val_accuracy" in epochs[0]:
+            facts.append(f"validation {epochs[0]['val_accuracy']:.1%}")
+        if self.active and (seconds := self.log.seconds_left(self.config.epochs)) is not None:
+            facts.append(f"{seconds:.0f} s left" if seconds < 120 else f"{seconds / 60:.0f} min left")
+        return ", ".join(facts)
+
+    def pause(self) -> None:
+        self._gate.allow(0)
+
+    def resume(self) -> None:
+        self._gate.allow(math.inf)
+
+    def step(self) -> None:
+        """Train on one batch, then pause."""
+        self._gate.allow_one_more()
+
+    def stop(self) -> None:
+        """End the run, and save the weights that it has reached."""
+        self._gate.stop()
+
+    def wait(self, timeout: float | None = None) -> "Run":
+        """Return when the run has ended, or after `timeout` seconds. If it failed, raise its error."""
+        if timeout is None and self.paused:
+            raise TrainingError("The run is paused, so it would never end. Call resume() or stop() first.")
+        if self._ended.wait(timeout) and self.error:
+            raise self.error
+        return self
+
+    def __repr__(self) -> str:
+        return f"<Run {self.config.preset}, {self.status}, {len(self.log.epochs)} of {self.config.epochs} epochs>"
+
+    def _work(self, data: Dataset, resume: bool) -> None:
+        status = "failed"
+        try:
+            parts = partition(data, self.config.validation)
+            self.config = self.config.fitted_to(parts.train)
+            with self.folder.held():
+                status = self._train(self._prepare(parts, resume), parts.validation)
+        except Exception as error:
+            self._fail(error)
+        finally:
+            self.status = status
+            self._prepared.set()
+            self._ended.set()
+            atexit.unregister(self._end_now)
+
+    def _prepare(self, parts: Partition, resume: bool) -> "Learner":
+        from spikeviz.training.learner import Learner  # JAX loads here, and not on the caller's thread
+
+        learner = Learner(self.config, parts.train)
+        if parts.validation:
+            learner.model.align(parts.validation)
+        if resume:
+            _check_same(self.folder.about(), self.config, parts.train)
+            learner.restore(self.folder.latest())
+            self.log = self.folder.load_history()[0]
+        else:
+            self.folder.create(self.config, parts)
+            self.log = History(learner.steps_per_epoch, 1 / len(np.unique(parts.train.labels)))
+            self._save(learner, "unfinished")
+        self._parts, self.validation_description, self.device = parts, parts.description, learner.device
+        self._learner, self.status = learner, "compiling"
+        self._prepared.set()
+        return learner
+
+    def _train(self, learner: "Learner", validation: Dataset | None) -> str:
+        try:
+            learner.compile()
+            steps = learner.steps()
+            while self.steps == self.total_steps or self._gate.enter(lambda: setattr(self, "status", "paused")):
+                self.status, started = "running", time.perf_counter()
+                if (metrics := next(steps, None)) is None:
+                    break
+                self.log.batches.append(metrics | {"seconds": time.perf_counter() - started})
+                if self.steps % learner.steps_per_epoch == 0:
+                    started, scores = time.perf_counter(), learner.validate(validation)
+                    self.log.close_epoch(scores, time.perf_counter() - started)
+                    self._save(learner, "unfinished")
+        except Exception as error:
+            if threading.main_thread().is_alive():  # otherwise Python is exiting, and has closed the thread pool
+                self._fail(error)
+        status = "failed" if self.error else "done" if len(self.log.epochs) == self.config.epochs else "stopped"
+        self.log.rewind(learner.step)
+        self._save(learner, status)
+        for path in self.folder.checkpoints():
+            if path > self.folder.checkpoint(learner.step):  # its weights turned out to give NaN
+                path.unlink()
+        return status
+
+    def _save(self, learner: "Learner", status: str) -> None:
+        # The history goes first: one that runs ahead of the checkpoints is cut back when it is read.
+        self.folder.save_history(self.log, status, str(self.error) if self.error else None)
+        learner.save(self.folder.checkpoint(learner.step))
+
+    def _fail(self, error: Exception) -> None:
+        if not isinstance(error, SpikevizError):
+            logging.getLogger(__name__).error("A run failed.", exc_info=error)
+            error = TrainingError(f"Training failed with {type(error).__name__}: {error}")
+        if isinstance(error, TrainingError):
+            error.run = self
+        self.error = error
+
+    def _end_now(self) -> None:
+        self.stop()
+        self._ended.wait(30)
+
+
+def _check_same(about: dict[str, Any], config: Config, data: Dataset) -> None:
+    if about["data"]["train"]["fingerprint"] != data.fingerprint:
+        raise DataError(f"Cannot resume: the run was trained on other samples, of {about['data']['train']['address']}.")
+    given = config.model_dump()
+    changes = [f"{name} was {was!r}, not {given[name]!r}" for name, was in about["config"] if was != given[name]]
+    if changes:
+        raise SettingsError(f"Cannot resume with other settings: {'; '.join(changes)}.")

@@ -1,0 +1,9 @@
+"""The explorer and its panels. Each shows by itself in a notebook cell."""
+
+from spikeviz.ui.data_view import DataView
+from spikeviz.ui.explorer import Explorer, explore
+from spikeviz.ui.inspect_view import InspectView
+from spikeviz.ui.run_view import RunView
+from spikeviz.ui.train_view import TrainView
+
+__all__ = ["DataView", "Explorer", "InspectView", "RunView", "TrainView", "explore"]

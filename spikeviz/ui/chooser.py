@@ -1,0 +1,94 @@
+"""Choose a sample from thumbnails, by class and speaker."""
+
+import math
+from typing import Any
+
+import numpy as np
+import panel as pn
+
+from spikeviz.data.binning import Binning
+from spikeviz.data.dataset import Dataset, rank_in_class
+from spikeviz.plots.spikes import thumbnail
+from spikeviz.plots.style import class_color
+from spikeviz.ui.parts import Gallery, Text, button, offer, row, styled
+from spikeviz.ui.state import Choice, State
+
+
+def thumbnail_binning(data: Dataset) -> Binning:
+    duration_ms = float(np.quantile(data.durations_ms, 0.95)) if len(data) else 0
+    return Binning(dt_ms=(duration_ms or 1) / 100, duration_ms=duration_ms or 1, pool=math.ceil(data.n_channels / 70))
+
+
+def card(key: int, counts: np.ndarray, label: int, title: str, note: str) -> dict[str, Any]:
+    return {"key": key, "image": thumbnail(counts, label), "title": title, "note": note, "color": class_color(label)}
+
+
+class Chooser:
+    """A gallery, its filters and its pager, for a view to place. A click sets the state's choice."""
+
+    def __init__(self, state: State, *, columns: int, rows: int) -> None:
+        self.state, self._page_size = state, columns * rows
+        self.gallery = Gallery(self._pick, columns=columns)
+        self.label = styled(pn.widgets.Select, label="Class", options={"All": None})
+        self.speaker = styled(pn.widgets.Select, label="Speaker", options={"All": None})
+        self._count = Text(look="note line", align="center", styles={"text-align": "center"})
+        self.previous = button("‹", lambda: self._turn(-1), width=36)
+        self.next = button("›", lambda: self._turn(1), width=36)
+        self.pager = row(self.previous, self._count, self.next, width=230, align="end")
+        self._data: Dataset | None = None
+        self._among: np.ndarray | None = None
+        self._matching, self._page = np.zeros(0, int), 0
+        for widget in (self.label, self.speaker):
+            widget.param.watch(lambda event: self._filter(pick=True), "value")
+
+    def show(self, data: Dataset, among: np.ndarray | None = None, *, pick: bool = False) -> None:
+        """List `data`, or only the positions `among`. With `pick`, choose the first."""
+        self._data = None  # the filters call back as they are reset
+        names = data.class_names
+        speakers = [] if data.speakers is None else np.unique(data.speakers).tolist()
+        offer(self.label, {"All classes": None} | {names[i]: i for i in np.unique(data.labels).tolist()}, None)
+        offer(self.speaker, {"All speakers": None} | {f"Speaker {i}": i for i in speakers}, None)
+        self.speaker.disabled = not speakers
+        self._data, self._among = data, among
+        self._filter(pick=pick)
+
+    def mark(self) -> None:
+        """Outline the state's choice."""
+        choice = self.state.choice
+        self.gallery.selected = -1 if choice is None or self._data is None else choice.position_in(self._data)
+
+    def _filter(self, *, pick: bool) -> None:
+        if (data := self._data) is None:
+            return
+        wanted = data.select(label=self.label.value, speaker=self.speaker.value)
+        matching = np.arange(len(data)) if self._among is None else self._among
+        matching = matching[np.isin(data.rows[matching], wanted.rows)]
+        labels = data.labels[matching]
+        self._matching = matching[np.lexsort((labels, rank_in_class(labels)))]  # the classes take turns
+        self._page = 0
+        with pn.io.hold():
+            self._turn(0)
+            if pick and len(matching):
+                self._pick(int(self._matching[0]))
+
+    def _turn(self, pages: int) -> None:
+        if (data := self._data) is None:
+            return
+        total = len(self._matching)
+        self._page = max(0, min(self._page + pages, (total - 1) // self._page_size))
+        start = self._page * self._page_size
+        positions, binning = self._matching[start : start + self._page_size], thumbnail_binning(data)
+        cards = []
+        with self.state.reporting(clear=False):
+            for position, sample in zip(positions.tolist(), data[positions], strict=True):
+                counts = binning.apply([sample], 1, data.n_channels)[0]
+                note = "" if sample.speaker is None else f"spk {sample.speaker}"
+                cards.append(card(position, counts, sample.label, sample.class_name, note))
+        self.gallery.cards = cards
+        self._count.text = f"{start + 1:,}–{start + len(positions):,} of {total:,}" if total else "No samples"
+        self.previous.disabled, self.next.disabled = start == 0, start + self._page_size >= total
+        self.mark()
+
+    def _pick(self, position: int) -> None:
+        if self._data is not None:
+            self.state.choice = Choice(self._data, position)

@@ -1,0 +1,167 @@
+"""Browse a dataset, and see what binning does to it."""
+
+from functools import partial
+from typing import Any
+
+import holoviews as hv
+import panel as pn
+
+from spikeviz import analysis, plots
+from spikeviz.data.binning import Binning
+from spikeviz.data.dataset import Dataset
+from spikeviz.errors import SettingsError
+from spikeviz.models.config import Config
+from spikeviz.plots.spikes import average
+from spikeviz.ui.chooser import Chooser, card, thumbnail_binning
+from spikeviz.ui.form import Form
+from spikeviz.ui.loader import Loader
+from spikeviz.ui.parts import Gallery, LivePlot, Text, button, column, heading, row, styled
+from spikeviz.ui.state import State
+from spikeviz.ui.view import View
+
+MODES = ("Samples", "Class averages", "Summary")
+BINNING = ["dt_ms", "duration_ms", "pool", "binary"]
+MOST_BINS = 20_000_000
+
+
+class DataView(View):
+    """A gallery, one sample raw and binned, class averages and a summary."""
+
+    place = "Data"
+
+    def __init__(self, data: Dataset | State | None = None) -> None:
+        super().__init__(state := data if isinstance(data, State) else State(data))
+        if data is None:
+            state.open(state.offer)
+        self.loader, self.chooser = Loader(state), Chooser(state, columns=10, rows=2)
+        self.settings = {name: Config.model_fields[name].default for name in BINNING}
+        self.form = Form(BINNING, self._set)
+        self.form.fill(self.settings)
+        self.mode = styled(pn.widgets.RadioButtonGroup, options=list(MODES), width=340, align="end")
+        self.sample_cost, self.total_cost = Text(look="note"), Text(look="note")
+        self.carry = button("Use these in Train", self._carry)
+        self.caption, self.raw, self.binned = Text(look="lead line"), LivePlot(), LivePlot()
+        self.averages, self.average = Gallery(self._show_average), LivePlot()
+        self.summary, self.durations, self.counts = column(), LivePlot(), LivePlot()
+        self.empty = Text(look="lead", margin=(40, 20))
+        self._means: dict[int, Any] = {}
+        self._pages = {
+            "Samples": column(self.chooser.gallery, self.caption, row(self.raw, self.binned)),
+            "Class averages": column(self.averages, self.average),
+            "Summary": column(self.summary, row(self.durations, self.counts)),
+        }
+        chooser, self._shown = self.chooser, column(*self._pages.values())
+        self._main = column(row(self.mode, chooser.label, chooser.speaker, chooser.pager), self._shown)
+        side = column(
+            self.loader.body,
+            heading("Binning"),
+            self.form.grid(),
+            self.sample_cost,
+            self.total_cost,
+            self.carry,
+            width=270,
+            margin=(0, 10, 0, 0),
+        )
+        self.body = row(side, column(self.empty, self._main, margin=(6, 0, 0, 0)), margin=(0, 8))
+        for widget in (self.mode, chooser.speaker):
+            widget.param.watch(self.redraw, "value")
+        self.follow("dataset", "choice", "split", "waiting")
+
+    def refresh(self) -> None:
+        state, mode = self.state, self.mode.value
+        data = state.dataset
+        self._main.visible = data is not None
+        if data is None:
+            missing = self.loader.download.visible
+            self.empty.text = "This split is not on this machine yet. Download it to begin." if missing else ""
+            self.sample_cost.text = self.total_cost.text = ""
+            return
+        self.empty.text = ""
+        for name, page in self._pages.items():
+            page.visible = name == mode
+        self.chooser.label.disabled, self.chooser.pager.visible = mode != "Samples", mode == "Samples"
+        if self.changed("data", data):
+            self.chooser.show(data)
+        binning = self._binning(data)
+        chosen = (data, self.chooser.speaker.value)
+        if mode == "Samples" and state.choice and self.changed("sample", state.choice, binning):
+            self._show_sample(binning)
+        elif mode == "Class averages" and self.changed("averages", *chosen, binning):
+            state.later("averages", partial(_averages, data.select(speaker=chosen[1]), binning), self._show_averages)
+        elif mode == "Summary" and self.changed("summary", *chosen):
+            self._show_summary(data.select(speaker=chosen[1]))
+        if self.changed("cost", data, binning):
+            self.total_cost.text = "The whole split: counting…"
+            state.later("cost", partial(analysis.binning_cost, data, binning), self._show_total)
+
+    def _binning(self, data: Dataset) -> Binning:
+        binning = Config.of(**self.settings).binning(data)
+        steps, columns = binning.shape(data.n_channels)
+        if steps * columns > MOST_BINS:
+            raise SettingsError(
+                f"{steps:,} × {columns:,} bins are too many to show. Raise the time step or the pooling."
+            )
+        self.form.widgets["duration_ms"].placeholder = f"{binning.duration_ms:g} (auto)"
+        self.form.widgets["pool"].placeholder = f"{binning.pool} (auto)"
+        return binning
+
+    def _show_sample(self, binning: Binning) -> None:
+        data, position = self.state.choice
+        sample = data[position]
+        until_ms = max(binning.n_steps * binning.dt_ms, float(self.state.dataset.durations_ms.max(initial=0)))
+        self.chooser.mark()
+        self.caption.text = describe(data, position)
+        self.raw.draw(plots.raster(sample, until_ms=until_ms))
+        self.binned.draw(plots.binned(sample, binning, until_ms=until_ms))
+        self.sample_cost.text = _cost_text("This sample", analysis.binning_cost(sample, binning))
+
+    def _show_total(self, cost: analysis.BinningCost) -> None:
+        self.total_cost.text = _cost_text("The whole split", cost)
+
+    def _show_averages(self, result: Any) -> None:
+        self._names, self._mean_binning, self._means, self.averages.cards = result
+        if self._means:
+            self._show_average(self.averages.selected if self.averages.selected in self._means else min(self._means))
+
+    def _show_average(self, label: int) -> None:
+        self.averages.selected = label
+        self.average.draw(average(self._means[label], self._mean_binning, label, self._names[label]))
+
+    def _show_summary(self, data: Dataset) -> None:
+        rows = analysis.summarize(data).rows()
+        self.summary.objects = [row(Text(name, "heading", width=150, align="start"), Text(text)) for name, text in rows]
+        last, count = hv.Dimension("last", label="Last spike", unit="ms"), hv.Dimension("spikes", label="Spikes")
+        self.durations.draw(plots.distribution(data.durations_ms, last, "How long the samples are"), data)
+        self.counts.draw(plots.distribution(data.spike_counts, count, "How many spikes they hold"), data)
+
+    def _set(self, name: str, value: Any) -> None:
+        self.settings[name], self.state.error = value, ""
+        self.redraw()
+
+    def _carry(self) -> None:
+        with self.state.reporting():
+            binning = self._binning(self.state.dataset) if self.state.dataset else None
+            self.state.settings = self.state.settings | {
+                name: getattr(binning, name, self.settings[name]) for name in BINNING
+            }
+            self.state.place = "Train"
+
+
+def describe(data: Dataset, position: int) -> str:
+    who = "" if data.speakers is None else f", speaker {data.speakers[position]}"
+    name = data.class_names[data.labels[position]]
+    return f"“{name}”{who} · sample {data.rows[position]:,} of the {data.file_split} file"
+
+
+def _averages(data: Dataset, binning: Binning) -> Any:
+    names, small = data.class_names, analysis.class_averages(data, thumbnail_binning(data))
+    cards = [
+        card(label, mean, label, names[label], f"{(data.labels == label).sum():,}") for label, mean in small.items()
+    ]
+    return names, binning, analysis.class_averages(data, binning), cards
+
+
+def _cost_text(what: str, cost: analysis.BinningCost) -> str:
+    shares = [f"{n:,} ({n / cost.spikes:.2%})" if n else "none" for n in (cost.merged, cost.cropped)]
+    size = f"{cost.n_bytes / 1e6:,.1f} MB" if cost.n_bytes >= 1e6 else f"{cost.n_bytes / 1e3:,.1f} kB"
+    return f"{what}: {cost.spikes:,} spikes\nMerged: {shares[0]}\nCropped: {shares[1]}\nMemory when binned: {size}"

@@ -1,0 +1,60 @@
+"""The whole page: Data, Train and Inspect over one state."""
+
+import os
+from typing import Any
+
+import panel as pn
+
+from spikeviz.data.dataset import Dataset
+from spikeviz.training.run import Run
+from spikeviz.ui.catalog import Catalog
+from spikeviz.ui.data_view import DataView
+from spikeviz.ui.inspect_view import InspectView
+from spikeviz.ui.parts import Text, column, row, styled
+from spikeviz.ui.run_view import Controls
+from spikeviz.ui.state import PLACES, State
+from spikeviz.ui.train_view import TrainView
+from spikeviz.ui.view import View
+
+VIEWS: dict[str, Any] = {"Data": DataView, "Train": TrainView, "Inspect": InspectView}
+
+
+class Explorer(View):
+    """Builds each place when it is first visited. `run` is the latest run."""
+
+    def __init__(self, data: Dataset | Catalog) -> None:
+        super().__init__(state := State(catalog=data) if isinstance(data, Catalog) else State(data))
+        if state.dataset is None:
+            state.open(state.offer)
+        self.places = styled(pn.widgets.RadioButtonGroup, options=list(PLACES), width=300, align="center")
+        self.controls = Controls(state)
+        self.views: dict[str, View] = {}
+        self._slots = {place: column() for place in PLACES}
+        self.body = column(*self._slots.values())
+        self.on(self.places, lambda place: setattr(state, "place", place))
+        self.follow()
+
+    @property
+    def run(self) -> Run | None:
+        return self.state.run
+
+    def header(self) -> list[Any]:
+        brand = Text("spikeviz", "brand", width=100, align="center", margin=(0, 8, 0, 14))
+        rule = {"border-bottom": "1px solid #d9dee3", "padding": "5px 8px 5px 0", "background": "white"}
+        sticky = {"position": "sticky", "top": "0", "z-index": "50"}
+        return [row(brand, self.places, pn.Spacer(width=24), self.controls.body, styles=rule | sticky)]
+
+    def refresh(self) -> None:
+        place = self.places.value = self.state.place
+        for name, slot in self._slots.items():
+            slot.visible = name == place
+        if place not in self.views:
+            self.views[place] = VIEWS[place](self.state)
+            self._slots[place].objects = [self.views[place].body]
+
+
+def explore(data: Dataset | str | os.PathLike[str] | None = None) -> Explorer:
+    """The explorer, for a notebook cell. It opens on `data`, or on SHD, and can open any path."""
+    if isinstance(data, str | os.PathLike) or data is None:
+        return Explorer(Catalog([] if data is None else [os.fspath(data)], trusted=True))
+    return Explorer(data)

@@ -1,0 +1,206 @@
+"""Look inside a network, for any sample."""
+
+import time
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import panel as pn
+
+from spikeviz import plots
+from spikeviz.analysis import Evaluation, Recording
+from spikeviz.data.dataset import Dataset
+from spikeviz.errors import SettingsError
+from spikeviz.plots.traces import NEURON_COLORS, Limits
+from spikeviz.training.run import Run
+from spikeviz.ui.catalog import open_shared
+from spikeviz.ui.chooser import Chooser
+from spikeviz.ui.data_view import describe
+from spikeviz.ui.loader import download_text
+from spikeviz.ui.parts import LivePlot, Text, button, column, offer, row, styled
+from spikeviz.ui.state import State
+from spikeviz.ui.view import View
+
+if TYPE_CHECKING:
+    from spikeviz.models.model import Model
+
+FOLLOW_SECONDS = 2.0
+"""How often the view takes a run's newest weights."""
+
+
+class InspectView(View):
+    """Traces of one sample, beside the confusion matrix and accuracy by class and speaker.
+
+    Give it a model and a dataset, or a run. It follows a run's weights as they change, and
+    opens on its validation samples unless `data` is given.
+    """
+
+    place = "Inspect"
+
+    def __init__(self, model: "Model | Run | State", data: Dataset | None = None) -> None:
+        run = model if isinstance(model, Run) else None
+        super().__init__(
+            model if isinstance(model, State) else State(data, run=run, place="Inspect", waiting=bool(run))
+        )
+        self._fixed: Any = None if isinstance(model, State | Run) else model
+        if self._fixed is not None:
+            if data is None or not hasattr(model, "record"):
+                raise SettingsError("InspectView takes a model and a dataset, or a run.")
+            self._fixed.align(data)
+        self.model: Model | None = None
+        self.data: Dataset | None = None
+        self.evaluation: Evaluation | None = None
+        self.recording: Recording | None = None
+        self._given, self._asked_at, self._steps = data, 0.0, 0
+        self._limits: Limits = {}
+        self._setting = False
+
+        self.chooser = Chooser(self.state, columns=2, rows=4)
+        self.source = styled(pn.widgets.Select, label="Samples")
+        self.cell = button("", self._leave_cell, visible=False)
+        self.layer = styled(pn.widgets.Select, label="Layer", width=70)
+        self.neurons = styled(
+            pn.widgets.MultiChoice, max_items=len(NEURON_COLORS), placeholder="Add a neuron", width=300
+        )
+        self.verdict, self.caption, self.score = Text(look="lead line"), Text(look="note line"), Text(look="lead")
+        self.traces, self.confusion = LivePlot(), LivePlot(on_tap=self.open_cell)
+        self.by_class, self.by_speaker = LivePlot(), LivePlot()
+        self.empty = Text(look="lead", margin=(40, 20))
+        chooser = self.chooser
+        self._main = row(
+            column(
+                self.source, row(chooser.label, chooser.speaker), self.cell, chooser.gallery, chooser.pager, width=250
+            ),
+            column(row(column(self.verdict, self.caption), self.layer, self.neurons), self.traces, min_width=480),
+            column(self.score, self.confusion, self.by_class, self.by_speaker, width=390),
+            margin=(4, 8, 0, 8),
+            styles={"flex-wrap": "wrap"},
+        )
+        self.body = column(self.empty, self._main)
+        for widget in (self.source, self.layer, self.neurons):
+            self.on(widget, lambda value: None if self._setting else self.redraw())
+        self.follow("run", "ticked", "choice", "downloaded")
+
+    def refresh(self) -> None:
+        state, run = self.state, self.state.run
+        if self._fixed is None and not (run and run.has_model):
+            self.model = None
+            self._wait(
+                "Getting the network ready…" if run and run.active else "Press Train, and the network shows here."
+            )
+            return
+        if self.changed("run", run):
+            self.model = self.data = None
+            self._offer_sources(run)
+        steps, now = run.steps if run else 0, time.monotonic()
+        due = not run or run.status != "running" or now - self._asked_at > FOLLOW_SECONDS
+        if (not state.busy_with("inspect") and due and self.changed("weights", run, steps)) or self.changed("source", run, self.source.value):
+            self._ask(steps)
+        if state.downloaded and state.busy_with("inspect"):
+            self.score.text = download_text(state.downloaded)
+        if self.model is None:
+            self._wait("Running the network…" if state.busy_with("inspect") else "")
+        elif state.choice:
+            self._show_sample(self.model)
+
+    def open_cell(self, x: Any, y: Any) -> None:
+        """List the samples of class `y` that were answered `x`."""
+        if self.evaluation is None or self.data is None or not {x, y} <= set(names := self.evaluation.class_names):
+            return
+        among = self.evaluation.cell(names.index(y), names.index(x))
+        with pn.io.hold():
+            self.cell.param.update(label=f"“{y}” answered “{x}”  ×", visible=True)
+            self.chooser.show(self.data, among, pick=True)
+
+    def _leave_cell(self) -> None:
+        self.cell.visible = False
+        if self.data is not None:
+            self.chooser.show(self.data)
+
+    def _wait(self, message: str) -> None:
+        self._main.visible, self.empty.text = False, message
+
+    def _offer_sources(self, run: Run | None) -> None:
+        sources: dict[str, Any] = {} if self._given is None else {f"{self._given.split} (given)": self._given}
+        if run:
+            train, validation, _ = run.parts
+            sources |= {"validation": validation} if validation else {}
+            sources |= {"training samples": train} | (
+                {"test (choose to score it)": "test"} if "test" in train.splits else {}
+            )
+        self._sources, self._setting = sources, True
+        offer(self.source, {name: name for name in sources}, None)
+        self._setting = False
+
+    def _ask(self, steps: int) -> None:
+        """Evaluate the newest weights on a thread."""
+        run, source = self.state.run, self._sources[self.source.value]
+        self.changed("source", run, self.source.value)
+        model, self._asked_at = self._fixed or run.model, time.monotonic()
+
+        def work() -> Any:
+            data = open_shared(run.parts.train.origin, source, self.state.note_bytes) if source == "test" else source
+            return data, model.evaluate(data)
+
+        self.state.later("inspect", work, partial(self._take, run, model, steps))
+
+    def _take(self, run: Run | None, model: "Model", steps: int, result: tuple[Dataset, Evaluation]) -> None:
+        if run is not self.state.run:
+            return
+        data, self.evaluation = result
+        fresh, self.model, self._steps = self.model is None, None, steps
+        if fresh or self.changed("limits", steps // max(run.log.steps_per_epoch, 1) if run else 0):
+            self._limits = {}  # scales hold still for one epoch's weights
+        if self.changed("data", run, data):
+            self.data, self.cell.visible = model.align(data), False
+            self.chooser.show(self.data, pick=True)
+        self.model = model
+        self._main.visible, self.empty.text = True, ""
+        self.redraw()
+
+    def _show_sample(self, model: "Model") -> None:
+        choice = self.state.choice
+        if self.data is not None and choice.data.origin.address != self.data.origin.address:
+            self.chooser.show(self.data, pick=True)  # Data has moved on to a dataset that this network is not for
+            return
+        if self.changed("recording", model, choice):
+            self.recording = model.record(sample := choice.data[choice.position])
+            self._show_verdict(self.recording, bool(np.isin(np.uint64(sample.digest), model.trained_on)))
+        if (recording := self.recording) is None:
+            return
+        self._offer_neurons(recording)
+        layer, neurons = self.layer.value, [int(neuron) for neuron in self.neurons.value]
+        if self.changed("traces", recording, layer, neurons):
+            plot = plots.recording(recording, layer=layer, neurons=neurons, limits=self._limits)
+            self.traces.draw(plot, key=model.config.loss)
+        if self.evaluation and self.changed("scores", self.evaluation):
+            self._show_scores(self.evaluation)
+
+    def _show_verdict(self, recording: Recording, trained_on: bool) -> None:
+        right, answer = recording.prediction == recording.label, recording.class_names[recording.prediction]
+        self.verdict.param.update(
+            text=f"{'Right' if right else 'Wrong'}: it answers “{answer}”", look="right" if right else "wrong"
+        )
+        self.caption.text = describe(*self.state.choice) + ", trained on" * trained_on
+        self.chooser.mark()
+
+    def _offer_neurons(self, recording: Recording) -> None:
+        self._setting = True
+        if self.changed("layers", self.state.run):
+            offer(self.layer, {str(i + 1): i for i in range(len(recording.layers))}, 0)
+            self.layer.visible = len(recording.layers) > 1
+        if self.changed("neurons", self.state.run, layer := self.layer.value):
+            options = [str(i) for i in range(recording.layers[layer].spikes.shape[1])]
+            self.neurons.param.update(options=options, value=[str(i) for i in recording.busiest(layer)])
+        self._setting = False
+
+    def _show_scores(self, evaluation: Evaluation) -> None:
+        run, names = self.state.run, evaluation.class_names
+        self.score.text = str(evaluation) + (f", after {self._steps:,} batches" if run and run.active else "")
+        self.confusion.draw(
+            plots.confusion(evaluation, title="Off the diagonal are mistakes: click a cell to open it"), names
+        )
+        self.by_class.draw(plots.accuracy_by(evaluation, "class"), self.data)
+        self.by_speaker.pane.visible = evaluation.speakers is not None
+        if evaluation.speakers is not None:
+            self.by_speaker.draw(plots.accuracy_by(evaluation, "speaker"), self.data)

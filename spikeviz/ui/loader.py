@@ -1,0 +1,52 @@
+"""Choose a dataset and a split, download it, or open a path."""
+
+import panel as pn
+
+from spikeviz.ui.parts import Text, button, column, heading, offer, row, styled
+from spikeviz.ui.state import State
+from spikeviz.ui.view import View
+
+
+class Loader(View):
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self.offer = styled(pn.widgets.Select, label="Dataset")
+        self.split = styled(pn.widgets.Select, label="Split", width=90)
+        self.download = button("Download", lambda: self._open(download=True), color="primary")
+        self.progress = Text(look="status running")
+        self.body = column(heading("Data"), row(self.offer, self.split), self.download, self.progress)
+        self._setting = False
+        self.on(self.offer, lambda name: None if self._setting else state.open(name))
+        self.on(self.split, lambda split: None if self._setting else state.open(state.offer, split))
+        if state.catalog.trusted:
+            self.path = styled(pn.widgets.TextInput, placeholder="Or type a path, then Enter")
+            self.on(self.path, lambda path: state.open_path(path.strip()) if path.strip() else None)
+            self.body.insert(2, self.path)
+        self.follow("offer", "split", "dataset", "downloaded", "waiting", "ticked")
+
+    def refresh(self) -> None:
+        state = self.state
+        opening = state.busy_with("open")
+        if self.changed("offer", state.offer, state.split, state.dataset, opening):
+            origin = state.catalog.origin(state.offer)
+            self._setting = True
+            offer(self.offer, {name: name for name in state.catalog.origins}, state.offer)
+            offer(self.split, {split: split for split in origin.splits}, state.split)
+            self._setting = False
+            self.download.visible = not opening and origin.files.get(state.split, True) is None
+            self.download.label = f"Download {origin.name.upper()}'s {state.split} split"
+        self.progress.param.update(text=download_text(state.downloaded) if opening else "", progress=0)
+        if opening and state.downloaded and state.downloaded[1]:
+            self.progress.progress = state.downloaded[0] / state.downloaded[1]
+
+    def _open(self, *, download: bool) -> None:
+        self.state.open(self.state.offer, self.state.split, download=download)
+        self.redraw()
+
+
+def download_text(downloaded: tuple[int, int] | None) -> str:
+    if downloaded is None or downloaded[0] == downloaded[1]:
+        return "Opening…"
+    return f"Downloading: {downloaded[0] / 1e6:,.0f}" + (
+        f" of {downloaded[1] / 1e6:,.0f} MB" if downloaded[1] else " MB"
+    )

@@ -1,0 +1,121 @@
+"""The small components that views are built from."""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+import holoviews as hv
+import panel as pn
+import param
+from panel.custom import JSComponent
+
+_WEB = Path(__file__).parent / "web"
+_STYLE = (_WEB / "style.css").read_text()
+_Part = TypeVar("_Part")
+
+
+class Text(JSComponent):
+    """Plain text. Panel's own panes pass HTML through, and make the page lay itself out again."""
+
+    text = param.String()
+    look = param.String(doc="Classes in style.css.")
+    progress = param.Number(0)
+
+    _esm = (_WEB / "text.js").read_text()
+
+    def __init__(self, text: Any = "", look: str = "", **params: Any) -> None:
+        sizing = {} if "width" in params else {"sizing_mode": "stretch_width"}
+        super().__init__(text=text, look=look, **{"margin": (3, 6), "stylesheets": [_STYLE], **sizing, **params})
+
+
+class Gallery(JSComponent):
+    """A grid of pictures. A click calls `on_pick` with its card's key."""
+
+    cards = param.List(doc="Each has a key, an image, a title, a note and a color.")
+    columns = param.Integer(10)
+    selected = param.Integer(-1)
+
+    _esm = (_WEB / "gallery.js").read_text()
+
+    def __init__(self, on_pick: Any, **params: Any) -> None:
+        super().__init__(margin=(4, 8), sizing_mode="stretch_width", stylesheets=[_STYLE], **params)
+        self._on_pick = on_pick
+
+    def _handle_msg(self, key: Any) -> None:
+        if isinstance(key, int) and any(card["key"] == key for card in self.cards):
+            self._on_pick(key)
+
+
+class Heartbeat(JSComponent):
+    """While `wanted`, the browser asks for updates. So polling ends with the page, and worker threads never draw."""
+
+    wanted = param.Boolean()
+    answered = param.Integer()
+    identify = param.Boolean(doc="Whether the browser sends its owner token.")
+
+    _esm = (_WEB / "heartbeat.js").read_text()
+
+    def __init__(self, on_beat: Any, **params: Any) -> None:
+        super().__init__(margin=0, width=0, height=0, **params)
+        self._on_beat = on_beat
+
+    def _handle_msg(self, message: Any) -> None:
+        try:
+            self._on_beat(message.get("owner"))
+        finally:
+            self.answered += 1
+
+
+class LivePlot(pn.viewable.Viewer):
+    """A plot that is updated in place, so that it is quick and keeps its zoom."""
+
+    def __init__(self, on_tap: Any = None) -> None:
+        super().__init__()
+        self.plot: Any = None
+        self.pane = pn.pane.HoloViews(linked_axes=False, sizing_mode="stretch_width", margin=(2, 4))
+        self._on_tap = on_tap
+        self._key: Any = None
+        self._pipe: Any = None
+
+    def draw(self, plot: Any, key: Any = None) -> None:
+        """Show `plot`. The figure is built afresh if `key` or the kind of plot has changed."""
+        self.plot = plot
+        if self._key == (type(plot), key):
+            self._pipe.send(plot)
+            return
+        self._key, self._pipe = (type(plot), key), hv.streams.Pipe(plot)
+        live = hv.DynamicMap(lambda data: data, streams=[self._pipe])
+        if self._on_tap:
+            self._tap = hv.streams.Tap(source=live)
+            self._tap.add_subscriber(self._on_tap)
+        self.pane.param.update(object=live, sizing_mode="stretch_width")
+
+    def __panel__(self) -> Any:
+        return self.pane
+
+
+def styled(kind: type[_Part], **params: Any) -> _Part:
+    """A Panel widget or layout in the explorer's style. It fills its parent's width, unless given one."""
+    sizing = {} if "width" in params else {"sizing_mode": "stretch_width"}
+    return kind(**{"margin": (3, 6), "stylesheets": [_STYLE], **sizing, **params})
+
+
+def button(label: str, action: Any, **params: Any) -> pn.widgets.Button:
+    return styled(pn.widgets.Button, label=label, on_click=lambda event: action(), **params)
+
+
+def heading(text: str) -> Text:
+    return Text(text, "heading", margin=(12, 6, 0, 6))
+
+
+def row(*items: Any, **params: Any) -> pn.Row:
+    return styled(pn.Row, objects=list(items), **{"margin": 0, **params})
+
+
+def column(*items: Any, **params: Any) -> pn.Column:
+    return styled(pn.Column, objects=list(items), **{"margin": 0, **params})
+
+
+def offer(select: Any, options: dict[str, Any], value: Any) -> None:
+    """Change a Select's options, and keep to `value` if it is among them."""
+    values = list(options.values())
+    select.param.update(options=options, value=value if value in values else next(iter(values), None))

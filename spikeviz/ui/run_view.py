@@ -1,0 +1,82 @@
+"""A run's controls and its live curves."""
+
+from typing import Any
+
+from spikeviz import plots
+from spikeviz.training.history import History
+from spikeviz.training.run import Run
+from spikeviz.ui.parts import LivePlot, Text, button, column, row
+from spikeviz.ui.state import State
+from spikeviz.ui.view import View
+
+
+class Controls(View):
+    """Train, pause, step and stop, and what the run is doing."""
+
+    def __init__(self, state: State, *, can_start: bool = True) -> None:
+        super().__init__(state)
+        self.train = button("Train", self._train, color="primary", width=84, visible=can_start)
+        self.pause = button("Pause", self._pause, width=84)
+        self.step = button("Step", self._step, width=64)
+        self.stop = button("Stop", lambda: self._tell("stop"), width=64)
+        self.status = Text(align="center")
+        self.body = row(self.train, self.pause, self.step, self.stop, self.status, align="center")
+        self.follow("run", "ticked", "training_data")
+
+    def refresh(self) -> None:
+        run = self.state.run
+        active = run is not None and run.active
+        self.train.disabled = active or self.state.training_data is None
+        self.step.disabled = not active and (self.train.disabled or not self.train.visible)
+        self.pause.disabled = self.stop.disabled = not active
+        self.pause.label = "Resume" if active and run.paused else "Pause"
+        if run is None:
+            self.status.param.update(text="No run yet", look="status")
+            return
+        facts = run.describe() + (f", batch {run.steps:,}" if run.status == "paused" and run.steps else "")
+        text = ": ".join(filter(None, [run.status.capitalize(), facts]))
+        self.status.param.update(text=text, look=f"status {run.status}", progress=run.steps / run.total_steps)
+
+    def _train(self) -> None:
+        self.state.start()
+
+    def _pause(self) -> None:
+        self._tell("resume" if self.state.run and self.state.run.paused else "pause")
+
+    def _step(self) -> None:
+        if not (self.state.run and self.state.run.active):
+            self.state.start(paused=True)
+        self._tell("step")
+
+    def _tell(self, order: str) -> None:
+        if self.state.run:
+            getattr(self.state.run, order)()
+            self.redraw()
+
+
+class RunView(View):
+    """Live loss, accuracy and firing rate."""
+
+    place = "Train"
+
+    def __init__(self, run: Run | State) -> None:
+        super().__init__(run if isinstance(run, State) else State(run=run, place="Train", waiting=True))
+        self.loss, self.accuracy, self.rate = LivePlot(), LivePlot(), LivePlot()
+        self.body = column(self.loss, row(self.accuracy, self.rate))
+        self.follow("run", "ticked")
+
+    def header(self) -> list[Any]:
+        self.controls = Controls(self.state, can_start=False)
+        return [self.controls.body]
+
+    def refresh(self) -> None:
+        run = self.state.run
+        log, epochs = (run.log, run.config.epochs) if run else (History(), 10)
+        new_batches = self.changed("batches", run, len(log.batches), len(log.epochs))
+        if not new_batches:
+            return
+        batches, history = log.batch_table(), log.epoch_table()
+        self.loss.draw(plots.batch_curve(batches, history, "loss", epochs=epochs))
+        self.rate.draw(plots.batch_curve(batches, history, "rate_hz", epochs=epochs))
+        if self.changed("epochs", run, len(history), log.chance):
+            self.accuracy.draw(plots.accuracy_curve(history, log.chance, epochs=epochs))

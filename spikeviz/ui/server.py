@@ -1,0 +1,47 @@
+"""Serve the explorer."""
+
+import ipaddress
+import socket
+from collections.abc import Sequence
+from typing import Any
+
+import panel as pn
+
+from spikeviz.errors import SpikevizError
+from spikeviz.ui.catalog import Catalog
+from spikeviz.ui.explorer import Explorer
+from spikeviz.ui.parts import Text
+
+
+def page(offers: Sequence[str], *, trusted: bool = False) -> Any:
+    """One visitor's explorer. Unless `trusted`, it opens only `offers`, or SHD if there are none."""
+    try:
+        catalog = Catalog(offers, trusted=trusted)
+    except SpikevizError as error:
+        print(f"spikeviz: {error}", flush=True)
+        return Text("This server cannot open the data that it was started with. Its log says why.", "error")
+    return Explorer(catalog).__panel__()
+
+
+def serve(offers: Sequence[str], *, address: str, port: int, origins: Sequence[str], browser: bool) -> None:
+    """Serve until interrupted. Paths can be opened only if nothing but this machine can reach the page."""
+    Catalog(offers)  # bad data is an error here, and not in the browser
+    try:
+        host = ipaddress.ip_address("127.0.0.1" if address == "localhost" else address)
+        with socket.create_server(
+            (str(host), port), family=socket.AF_INET6 if host.version == 6 else socket.AF_INET
+        ) as probe:
+            port = probe.getsockname()[1]
+    except (OSError, OverflowError, ValueError) as error:
+        raise SpikevizError(
+            f"Cannot listen on {address}, port {port} ({error}). Try another --port or --address."
+        ) from error
+    names = ["localhost", "127.0.0.1", address, *([] if host.is_loopback else [socket.gethostname().lower()])]
+    pn.serve(
+        {"/": lambda: page(offers, trusted=host.is_loopback and not origins)},
+        address=str(host),
+        port=port,
+        websocket_origin=[*(f"{name}:{port}" for name in names if ":" not in name), *origins],
+        show=browser,
+        title="spikeviz",
+    )

@@ -1,0 +1,172 @@
+"""What one user has chosen. Views read it and write it, and it needs no Panel."""
+
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, NamedTuple
+
+import param
+
+from spikeviz.data.dataset import Dataset
+from spikeviz.errors import SpikevizError
+from spikeviz.models.config import Config
+from spikeviz.training.manager import RunManager
+from spikeviz.ui.catalog import Catalog, open_shared
+
+PLACES = ("Data", "Train", "Inspect")
+RUNS = RunManager()
+POLL_SECONDS = 0.25
+
+
+class Choice(NamedTuple):
+    """One sample of a dataset."""
+
+    data: Dataset
+    position: int
+
+    def position_in(self, other: Dataset) -> int:
+        """Where the same sample is in `other`, or -1."""
+        if other.source is not self.data.source:
+            return -1
+        return next(iter((other.rows == self.data.rows[self.position]).nonzero()[0].tolist()), -1)
+
+
+class State(param.Parameterized):
+    place = param.String("Data", doc="One of PLACES.")
+    offer = param.String(doc="The catalog's name for the chosen dataset.")
+    split = param.String()
+    dataset = param.Parameter(doc="The split that is being browsed. None until it is open.")
+    training_data = param.Parameter(doc="What Train trains on. Browsing the test split does not change it.")
+    choice = param.Parameter(doc="The selected sample.")
+    preset = param.String("fast")
+    settings = param.Dict({}, doc="Changes to the preset.")
+    run = param.Parameter()
+    error = param.String()
+    downloaded = param.Parameter(doc="While a download is going: bytes received, and bytes expected.")
+    ticked = param.Event(doc="A run or a task may have moved on.")
+    waiting = param.Boolean(doc="Whether `tick` has anything to look for.")
+
+    def __init__(self, data: Dataset | None = None, catalog: Catalog | None = None, **params: Any) -> None:
+        super().__init__(**params)
+        if data is not None and not isinstance(data, Dataset):
+            raise SpikevizError(f"Expected a dataset, not {type(data).__name__}. Open one with spikeviz.load.")
+        self.catalog = catalog or Catalog([] if data is None else [data.origin], trusted=True)
+        self.owner = secrets.token_hex()
+        self._given, self._bytes = data, None
+        self._tasks: dict[str, tuple[Future[Any], Callable[[Any], object]]] = {}
+        self._seen: Any = None
+        self._polled = 0.0
+        self.offer = next(iter(self.catalog.origins))
+        if data is not None:
+            self.split = data.file_split
+            self.training_data = data
+            self._opened(data)
+
+    def open(self, offer: str, split: str | None = None, *, download: bool = False) -> None:
+        """Browse a split. One that is not on disk waits until `download` is asked for."""
+        with self.reporting():
+            origin = self.catalog.origin(offer)
+            first = origin.own_split or origin.splits[0]
+            training_data = self.training_data if offer == self.offer else None
+            self._tasks.pop("open", None)
+            self.param.update(offer=offer, split=split or first, dataset=None, training_data=training_data)
+            given = self._given
+            if given is not None and (given.origin.address, given.file_split) == (origin.address, self.split):
+                self._opened(given, trains=True)
+            elif download or origin.files.get(self.split, True):
+                trains = self.split == "train" or origin.splits == (self.split,)
+                self.later(
+                    "open",
+                    partial(open_shared, origin, self.split, self.note_bytes),
+                    partial(self._opened, trains=trains),
+                )
+
+    def open_path(self, path: str) -> None:
+        with self.reporting():
+            self.open(self.catalog.add(path))
+
+    def start(self, *, paused: bool = False) -> None:
+        with self.reporting():
+            if self.training_data is None:
+                raise SpikevizError("Open a dataset's train split in the Data view first.")
+            self.run = RUNS.start(
+                self.owner, self.training_data, Config.of(self.preset, **self.settings), paused=paused
+            )
+            if self.place == "Data":
+                self.place = "Train"
+
+    def identify(self, owner: Any) -> None:
+        """Take the browser's token, and with it the run that its last page started."""
+        if isinstance(owner, str) and 16 <= len(owner) <= 128 and self.run is None:
+            self.owner = owner
+            self.run = RUNS.latest(owner)
+
+    def later(self, name: str, work: Callable[[], Any], then: Callable[[Any], object]) -> None:
+        """Do `work` on a thread, and give its result to `then` in a later `tick`. It replaces a task of its name."""
+        future: Future[Any] = Future()
+
+        def run() -> None:
+            try:
+                future.set_result(work())
+            except Exception as error:
+                future.set_exception(error)
+
+        self._tasks[name] = future, then
+        threading.Thread(target=run, name=f"spikeviz-{name}", daemon=True).start()
+        self.waiting = True
+
+    def busy_with(self, name: str) -> bool:
+        return name in self._tasks
+
+    def note_bytes(self, received: int, expected: int) -> None:
+        """For worker threads, which must not touch parameters."""
+        self._bytes = received, expected  # type: ignore[assignment]
+
+    def tick(self) -> None:
+        """Deliver finished tasks, and tell the views if the run has moved on."""
+        finished = [name for name, (future, _) in self._tasks.items() if future.done()]
+        for future, then in [self._tasks.pop(name) for name in finished]:
+            self._bytes = None
+            with self.reporting(clear=False):
+                then(future.result())
+        self.downloaded = self._bytes
+        run, now = self.run, time.monotonic()
+        seen = (run, run.status, run.paused, run.steps > 0, run.steps) if run else None
+        news = seen != self._seen and (now - self._polled > POLL_SECONDS or (seen or ())[:4] != (self._seen or ())[:4])
+        if finished or news:
+            if news and run and run.error:
+                self.error = self.catalog.public(str(run.error))
+            self._seen = seen
+            with self.reporting(clear=False):
+                self.param.trigger("ticked")
+            self._polled = time.monotonic()
+        self.waiting = bool(self._tasks or (run and run.active) or (run and self._seen[1] != run.status))
+
+    @contextmanager
+    def reporting(self, *, clear: bool = True) -> Iterator[None]:
+        """Show an error, and carry on."""
+        if clear:
+            self.error = ""
+        try:
+            yield
+        except SpikevizError as error:
+            self.error = self.catalog.public(str(error))
+        except Exception as error:
+            logging.getLogger(__name__).exception("The explorer met an unexpected error.")
+            self.error = f"Something went wrong ({type(error).__name__}). The server's log has the details."
+
+    @param.depends("run", watch=True)
+    def _expect_news(self) -> None:
+        self.waiting = True
+
+    def _opened(self, data: Dataset, trains: bool = False) -> None:
+        self.param.update(
+            dataset=data,
+            choice=Choice(data, int(data.labels.argmin())) if len(data) else None,
+            training_data=data if trains else self.training_data,
+        )

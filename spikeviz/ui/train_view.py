@@ -1,0 +1,118 @@
+"""Choose settings, train, and watch."""
+
+import importlib
+from functools import partial
+from typing import Any
+
+import panel as pn
+
+from spikeviz.data.dataset import Dataset
+from spikeviz.models.config import GROUPS, Config
+from spikeviz.models.presets import PRESETS
+from spikeviz.training.run import Run
+from spikeviz.ui.catalog import open_shared
+from spikeviz.ui.form import Form
+from spikeviz.ui.loader import download_text
+from spikeviz.ui.parts import Text, button, column, heading, row, styled
+from spikeviz.ui.run_view import Controls, RunView
+from spikeviz.ui.state import State
+from spikeviz.ui.view import View
+
+
+class TrainView(View):
+    """Presets and settings beside a run's live curves. `run` is the latest run."""
+
+    place = "Train"
+
+    def __init__(self, data: Dataset | State) -> None:
+        super().__init__(state := data if isinstance(data, State) else State(data, place="Train"))
+        self.preset = styled(pn.widgets.RadioButtonGroup, options=list(PRESETS), value=state.preset)
+        self.summary, self.changes, self.about = Text(look="note"), Text(look="note"), Text(look="note")
+        self.form = Form(Config.names(*GROUPS), self._set)
+        self.group = styled(pn.widgets.Select, options={"More settings…": None} | {name: name for name in GROUPS[1:]})
+        self.look = button("Look inside", lambda: setattr(state, "place", "Inspect"), width=120)
+        self.test = button("Score the test split", self._score, width=160)
+        self.score = Text(look="lead", align="center")
+        self.look.visible = isinstance(data, State)
+        self.curves, self._more = RunView(state), column()
+        side = column(
+            heading("Preset"),
+            self.preset,
+            self.summary,
+            self.form.grid(*Config.names("Run"), columns=3),
+            self.changes,
+            self.group,
+            self._more,
+            width=330,
+            margin=(0, 10, 0, 0),
+        )
+        main = column(self.about, self.curves.body, row(self.look, self.test, self.score), margin=(8, 0, 0, 0))
+        self.body = row(side, main, margin=(0, 8))
+        self.on(self.preset, self._choose)
+        self.on(
+            self.group,
+            lambda group: setattr(self._more, "objects", [self.form.grid(*Config.names(group))] if group else []),
+        )
+        self.follow("preset", "settings", "run", "ticked", "training_data", "downloaded")
+        # JAX takes seconds to import, and someone who opens this view is about to need it.
+        state.later("import", partial(importlib.import_module, "spikeviz.training.learner"), lambda module: None)
+
+    @property
+    def run(self) -> Run | None:
+        return self.state.run
+
+    def header(self) -> list[Any]:
+        self.controls = Controls(self.state)
+        return [self.controls.body]
+
+    def refresh(self) -> None:
+        state, run = self.state, self.state.run
+        if self.changed("settings", state.preset, state.settings):
+            preset = Config.of(state.preset).model_dump()
+            self.form.fill(preset | state.settings)
+            self.summary.text = PRESETS[state.preset].summary
+            changes = [f"{name} = {value}" for name, value in state.settings.items() if value != preset[name]]
+            self.changes.text = f"Changed from the preset: {', '.join(changes)}" if changes else ""
+        ready = run is not None and run.has_model
+        if self.changed("about", run, ready, state.training_data):
+            self.about.text, self.score.text = self._about(run if ready else None), ""
+        scoring = state.busy_with("score")
+        self.look.disabled = not ready
+        self.test.disabled = not ready or scoring or "test" not in run.parts.train.splits
+        if scoring:
+            self.score.text = download_text(state.downloaded) if state.downloaded else "Scoring…"
+        elif self.score.text.endswith(("…", "MB")):
+            self.score.text = ""
+
+    def _about(self, run: Run | None) -> str:
+        if run is None:
+            data = self.state.training_data
+            return (
+                f"Press Train to learn {data.name}'s {data.split} split." if data else "Open a dataset in Data first."
+            )
+        train, validation, description = run.parts
+        held = f"{len(validation):,} samples ({description})" if validation else description
+        saved = f" Saved in {run.path}" if self.state.catalog.trusted else ""
+        return (
+            f"Learning from {len(train):,} samples of {train.name}'s {train.split} split on the {run.device}, "
+            f"cut at {run.config.duration_ms:g} ms. Validation: {held}.{saved}"
+        )
+
+    def _choose(self, preset: str) -> None:
+        self.state.param.update(preset=preset, settings={}, error="")
+
+    def _set(self, name: str, value: Any) -> None:
+        self.state.settings = self.state.settings | {name: value}
+        with self.state.reporting():
+            Config.of(self.state.preset, **self.state.settings)
+
+    def _score(self) -> None:
+        if (run := self.state.run) is None:
+            return
+        model, origin, when = run.model, run.parts.train.origin, f"After {run.steps:,} batches: "
+        self.state.later(
+            "score",
+            lambda: model.evaluate(open_shared(origin, "test", self.state.note_bytes)),
+            lambda evaluation: self.score.param.update(text=f"{when}{evaluation}"),
+        )
+        self.redraw()
