@@ -61,9 +61,11 @@ class Recording:
         """The running value of what the loss accumulates. Its last row is `scores`."""
         return self.trace("integral").values
 
-    def busiest(self, layer: int = 0, count: int = 3) -> list[int]:
-        """The neurons that spiked most."""
-        return sorted(np.argsort(-self.layers[layer].spikes.sum(axis=0), kind="stable")[:count].tolist())
+    def typical(self, layer: int = 0, count: int = 3) -> list[int]:
+        """The neurons whose number of spikes is nearest the median of those that spiked."""
+        spikes = self.layers[layer].spikes.sum(axis=0)
+        distance = np.abs(spikes - np.median(spikes[spikes > 0])) if spikes.any() else spikes
+        return sorted(np.argsort(distance, kind="stable")[:count].tolist())
 
     def __repr__(self) -> str:
         return f"<Recording of {self.class_names[self.label]!r}, answered {self.class_names[self.prediction]!r}>"

@@ -41,7 +41,7 @@ class Config(BaseModel):
 
     preset: str = "fast"
 
-    epochs: int = _setting("Run", "Epochs", 14, "Passes over the training samples.", ge=1, le=10_000)
+    epochs: int = _setting("Run", "Epochs", 12, "Passes over the training samples.", ge=1, le=10_000)
     seed: int = _setting("Run", "Seed", 0, "The same seed gives the same run.", ge=0, lt=2**32)
     validation: _Validation = _setting(
         "Run",
@@ -97,7 +97,7 @@ class Config(BaseModel):
     rate_min_hz: float = _setting("Loss", "Lowest rate (Hz)", 1.0, "The bottom of the penalty's band.", ge=0)
     rate_max_hz: float = _setting("Loss", "Highest rate (Hz)", 20.0, "The top of the penalty's band.", ge=0)
 
-    learning_rate: float = _setting("Optimiser", "Learning rate", 0.007, "Adam's step size.", gt=0, le=1e38)
+    learning_rate: float = _setting("Optimiser", "Learning rate", 0.01, "Adam's step size.", gt=0, le=1e38)
     batch_size: int = _setting("Optimiser", "Batch size", 32, "Samples for each update.", ge=1, le=4096)
     schedule: Literal["cosine", "constant"] = _setting(
         "Optimiser", "Schedule", "cosine", "cosine warms the learning rate up, then lowers it to zero."
@@ -113,12 +113,12 @@ class Config(BaseModel):
         le=2**20,
     )
     stretch: float = _setting(
-        "Augmentation", "Time stretch", 0.15, "Slow or speed each sample by up to this share.", ge=0, lt=1
+        "Augmentation", "Time stretch", 0.25, "Slow or speed each sample by up to this share.", ge=0, lt=1
     )
     mask: float = _setting(
         "Augmentation",
         "Mask",
-        0.1,
+        0.05,
         "Silence a stretch of time and a band of channels, each up to this share.",
         ge=0,
         lt=1,

@@ -128,7 +128,10 @@ class Model:
         """The header and the arrays of the model's file."""
         header = {"format": FORMAT, "version": VERSION, "config": self.config.model_dump()}
         header |= {"n_channels": self.n_channels, "class_names": self.class_names, "named": self.named}
-        return header, {"trained_on": self.trained_on, **flatten("params", self.params)}
+        weights = {
+            f"{module}/{name}": self.params[module][name] for module in self.params for name in self.params[module]
+        }
+        return header, {"trained_on": self.trained_on, **weights}
 
     @classmethod
     def load(cls, path: Path) -> "Model":
@@ -137,7 +140,11 @@ class Model:
             check_format(path, header, FORMAT, VERSION)
             about = header["n_channels"], header["class_names"], header["named"], arrays["trained_on"]
             model = cls(Config(**header["config"]), {}, *about)
-            return replace(model, params=unflatten("params", model.network.init(0), arrays))
+            like = model.network.init(0)
+            params = {module: {name: arrays[f"{module}/{name}"] for name in like[module]} for module in like}
+            if jax.tree.map(np.shape, params) != jax.tree.map(np.shape, like):
+                raise ValueError("the weights do not fit the settings")
+            return replace(model, params=params)
 
     def __repr__(self) -> str:
         sizes = "-".join(map(str, (self.network.n_inputs, *self.config.hidden, len(self.class_names))))
@@ -174,19 +181,3 @@ class Model:
         if label >= len(self.class_names):
             raise DataError(f"The model does not know the class {name!r}. It knows: {', '.join(self.class_names)}.")
         return label
-
-
-def flatten(prefix: str, params: Params) -> dict[str, np.ndarray]:
-    return {
-        f"{prefix}/{module}/{name}": np.asarray(value)
-        for module, values in params.items()
-        for name, value in values.items()
-    }
-
-
-def unflatten(prefix: str, like: Params, arrays: dict[str, np.ndarray]) -> Params:
-    """Take the arrays that `flatten` named, and insist on the shapes in `like`."""
-    params = {module: {name: arrays[f"{prefix}/{module}/{name}"] for name in like[module]} for module in like}
-    if jax.tree.map(np.shape, params) != jax.tree.map(np.shape, like):
-        raise ValueError("the weights do not fit the settings")
-    return params

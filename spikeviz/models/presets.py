@@ -12,7 +12,7 @@ PRESETS = {
     "fast": Preset("Adaptive LIF neurons. The most accurate, and the one to start with.", {}),
     "lif": Preset(
         "The textbook network: current-based LIF neurons that reset to zero.",
-        {"neuron": "cuba", "learning_rate": 0.003},
+        {"neuron": "cuba", "epochs": 13, "stretch": 0.15, "mask": 0.0},
     ),
     "spyx": Preset(
         "A published speed benchmark. Its neurons fire far too often, so it is slow to learn.",

@@ -13,7 +13,7 @@ from spikeviz.data.binning import Binning
 from spikeviz.data.dataset import Dataset
 from spikeviz.data.sample import Sample
 from spikeviz.errors import DataError
-from spikeviz.plots.style import ACCENT, CHANNEL, TIME, class_color, framed, shades
+from spikeviz.plots.style import ACCENT, CHANNEL, TIME, class_color, framed, grid, shades
 
 HEIGHT = 350
 COUNT = hv.Dimension("count", label="Spikes")
@@ -85,13 +85,13 @@ def class_averages(data: Dataset, *, dt_ms: float = 10.0, pool: int = 1) -> hv.L
     binning = Binning(dt_ms=dt_ms, duration_ms=float(data.durations_ms.max(initial=0)) + dt_ms, pool=pool)
     means, names = analysis.class_averages(data, binning), data.class_names
     plots = [average(mean, binning, label, names[label], height=220) for label, mean in means.items()]
-    return hv.Layout(plots).cols(3).opts(sizing_mode="stretch_width")
+    return grid(plots, columns=3, width=320)
 
 
 def distribution(values: np.ndarray, dimension: hv.Dimension, title: str) -> hv.Histogram:
     """How many samples have each value."""
     counts, edges = np.histogram(values, bins=40)
-    plot = hv.Histogram((edges, counts), dimension, hv.Dimension("samples", label="Samples"))
+    plot = hv.Histogram((edges, counts), kdims=dimension, vdims=hv.Dimension("samples", label="Samples"))
     return framed(plot, title, height=260, fill_color=ACCENT, line_color="white", tools=["hover"], axiswise=True)
 
 
@@ -110,7 +110,7 @@ def image(
 
 def thumbnail(counts: np.ndarray, label: int) -> str:
     """A (time, channel) array as a small picture, in a data URL."""
-    level = (counts.T[::-1] * (63 / (counts.max() or 1))).round().astype(np.uint8)
+    level = (counts.T[::-1] * (255 / (counts.max() or 1))).round().astype(np.uint8)
     picture = Image.fromarray(np.ascontiguousarray(level))
     picture.putpalette(bytes.fromhex("".join(shade[1:] for shade in shades(class_color(label)))))
     picture.save(png := io.BytesIO(), "png", compress_level=1)

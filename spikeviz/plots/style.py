@@ -2,6 +2,7 @@
 
 import colorsys
 import re
+from functools import cache
 from typing import Any
 
 import holoviews as hv
@@ -19,7 +20,8 @@ def class_color(label: int) -> str:
     return "#" + bytes(round(255 * value) for value in rgb).hex()
 
 
-def shades(color: str, count: int = 64) -> list[str]:
+@cache
+def shades(color: str, count: int = 256) -> list[str]:
     """From white to `color`, quickly at first, so that a single spike shows beside a burst."""
     depth = np.linspace(0, 1, count)[:, None] ** 0.6
     rgb = 255 + depth * (np.frombuffer(bytes.fromhex(color[1:]), np.uint8) - 255.0)
@@ -40,9 +42,15 @@ def framed(plot: Any, title: str, *, height: int, hooks: Any = (), **options: An
         "toolbar": "right",
         "show_legend": False,
         "active_tools": ["box_zoom"],
-        "hooks": [_dress, _follow_limits, *hooks],
+        "hooks": [_dress, *hooks],
     }
     return plot.opts(backend="bokeh", **(common | options))
+
+
+def grid(plots: list[Any], *, columns: int, width: int) -> hv.Layout:
+    """Bokeh's grid gives a responsive figure no room, so here each has a width."""
+    fixed = [plot.opts(backend="bokeh", responsive=False, width=width) for plot in plots]
+    return hv.Layout(fixed).cols(columns).opts(backend="bokeh", toolbar="right")
 
 
 def _dress(plot: Any, element: Any) -> None:
@@ -51,19 +59,10 @@ def _dress(plot: Any, element: Any) -> None:
         return
     plot.handles["dressed"] = figure
     figure.toolbar.update(logo=None, autohide=True)
-    figure.outline_line_color = FAINT
+    figure.update(outline_line_color=FAINT, output_backend="canvas")  # WebGL is slower where there is no GPU
     if figure.title:
         figure.title.update(text_font_size="12px", text_font_style="normal", text_color=INK)
     for axis in figure.axis:
         axis.update(axis_label_text_font_style="normal", axis_label_text_font_size="11px", axis_label_text_color=MUTED)
         axis.update(major_label_text_color=MUTED, axis_line_color=None, major_tick_line_color=FAINT)
         axis.update(minor_tick_line_color=None, major_tick_in=0, major_tick_out=3)
-
-
-def _follow_limits(plot: Any, element: Any) -> None:
-    """In a live plot, move an axis only when its limits change, so that a zoom survives an update."""
-    for name, axis_range in (("xlim", plot.state.x_range), ("ylim", plot.state.y_range)):
-        low, high = limits = getattr(plot, name)
-        if plot.handles.setdefault(name, limits) != limits:
-            axis_range.update(start=low, end=high, reset_start=low, reset_end=high)
-            plot.handles[name] = limits

@@ -6,12 +6,12 @@ from typing import Any
 import holoviews as hv
 import numpy as np
 from bokeh.models.annotations.geometry import Span
-from bokeh.models.tools import CrosshairTool
+from bokeh.models.tools import CrosshairTool, CustomJSHover
 
 from spikeviz.analysis import Recording, Trace
 from spikeviz.errors import SettingsError
 from spikeviz.plots.spikes import image
-from spikeviz.plots.style import CHANNEL, FAINT, INK, MUTED, TIME, class_color, framed, shades
+from spikeviz.plots.style import CHANNEL, FAINT, INK, MUTED, TIME, class_color, framed, grid, shades
 
 Limits = dict[str, tuple[float, float]]
 NEURON = hv.Dimension("neuron", label="Neuron")
@@ -20,34 +20,38 @@ _LABEL_ROOM = 0.11
 _PIXELS = 600
 
 
-def recording(
-    recorded: Recording, *, layer: int = 0, neurons: Sequence[int] | None = None, limits: Limits | None = None
-) -> hv.Layout:
+def recording(recorded: Recording, *, layer: int = 0, neurons: Sequence[int] | None = None) -> hv.Layout:
     """Input spikes, one layer's spikes, some of its potentials, the readout and its integral.
 
     Args:
-        neurons: Whose potentials to draw. The default is the three that spiked most.
-        limits: The vertical limits of earlier plots. They are widened in place where this
-            one needs it, so that scales hold still from sample to sample.
+        neurons: Whose potentials to draw. The default is three that fire at a typical rate.
+    """
+    return grid(stack(recorded, layer, neurons, {}), columns=1, width=820)
+
+
+def stack(recorded: Recording, layer: int, neurons: Sequence[int] | None, limits: Limits) -> list[Any]:
+    """The rows of `recording`.
+
+    `limits` holds the vertical limits of earlier plots. They are widened in place where this
+    one needs it, so that scales hold still from sample to sample.
     """
     if not 0 <= layer < len(recorded.layers):
         raise SettingsError(f"layer={layer} must be from 0 to {len(recorded.layers) - 1}.")
     spikes, membrane = recorded.trace("spikes", layer), recorded.trace("membrane", layer)
-    neurons = recorded.busiest(layer) if neurons is None else list(neurons)
+    neurons = recorded.typical(layer) if neurons is None else list(neurons)
     if not all(0 <= neuron < spikes.values.shape[1] for neuron in neurons):
         raise SettingsError(f"neurons={neurons} must each be from 0 to {spikes.values.shape[1] - 1}.")
-    limits = {} if limits is None else limits
     counts, color = recorded.trace("counts").values, class_color(recorded.label)
     rows = [
-        (_spikes(recorded, counts, recorded.sample.n_channels, CHANNEL, color, 70), 70, "Input: the sample, as binned"),
+        (_spikes(recorded, counts, recorded.sample.n_channels, CHANNEL, color, 56), 56, "Input: the sample, as binned"),
         (
             _spikes(recorded, spikes.values, spikes.values.shape[1], NEURON, INK, 128),
-            128,
+            132,
             "Hidden spikes: a row for each neuron",
         ),
         (
             _potentials(recorded, membrane, spikes, neurons, limits),
-            105,
+            100,
             "Membrane potentials before reset: past the dashed threshold, a neuron spikes (ticks)",
         ),
         (
@@ -57,23 +61,24 @@ def recording(
         ),
         (
             _classes(recorded, recorded.trace("integral"), limits),
-            105,
+            100,
             "Integral: the class that ends highest is the answer",
         ),
     ]
-    frames = [
+    return [
         framed(
             plot,
             title,
-            height=pixels + 30 + 38 * (last := plot is rows[-1][0]),
+            height=pixels + 30 + 40 * (last := plot is rows[-1][0]),
             xlim=(0, recorded.duration_ms * (1 + _LABEL_ROOM)),
             xaxis="bottom" if last else None,
-            yticks=4,
-            hooks=[_shared_cursor],
+            yticks=3,
+            default_tools=["xbox_zoom", "reset"],
+            active_tools=["xbox_zoom"],
+            hooks=[_one_time_axis],
         )
         for plot, pixels, title in rows
     ]
-    return hv.Layout(frames).cols(1).opts(sizing_mode="stretch_width", toolbar="right", title="")
 
 
 def _spikes(recorded: Recording, values: np.ndarray, rows: int, y: hv.Dimension, color: str, pixels: int) -> hv.Image:
@@ -82,80 +87,62 @@ def _spikes(recorded: Recording, values: np.ndarray, rows: int, y: hv.Dimension,
 
 
 def _potentials(recorded: Recording, membrane: Trace, spikes: Trace, neurons: list[int], limits: Limits) -> hv.Overlay:
-    times, threshold = membrane.times_ms, membrane.threshold or 0.0
-    values = membrane.values[:, neurons]
-    low, high = _widened(limits, "membrane", np.append(values, [0, 1.2 * threshold]))
+    times, threshold, y = membrane.times_ms, membrane.threshold or 0.0, _axis(membrane)
+    low, high = _widened(limits, "membrane", np.append(membrane.values[:, neurons], 1.2 * threshold))
     tick = 0.07 * (high - low)
-    lines = [_Line([0, recorded.duration_ms], [threshold] * 2, MUTED, 1, dash="dashed")]
+    lines = [_line([0, recorded.duration_ms], [threshold] * 2, y, line_color=MUTED, line_width=1, line_dash="dashed")]
+    ends = []
     for i, neuron in enumerate(neurons):
-        color, fired = NEURON_COLORS[i % len(NEURON_COLORS)], times[spikes.values[:, neuron] > 0]
-        lines.append(_Line(times, values[:, i], color, 1.3, name=f"neuron {neuron}", labelled=True))
-        if len(fired):
-            ticks = np.tile([high + i * tick, high + (i + 0.85) * tick, np.nan], len(fired))
-            lines.append(_Line(np.repeat(fired, 3), ticks, color, 1.5, name=f"neuron {neuron}"))
-    return _lines(lines, membrane, recorded.duration_ms, (low, high + (len(neurons) + 0.3) * tick))
+        color, values = NEURON_COLORS[i % len(NEURON_COLORS)], membrane.values[:, neuron]
+        fired = times[spikes.values[:, neuron] > 0]
+        ticks = np.tile([np.nan, high + i * tick, high + (i + 0.9) * tick], len(fired))
+        lines.append(_line(np.r_[times, fired.repeat(3)], np.r_[values, ticks], y, line_color=color, line_width=1.3))
+        ends.append((values[-1], f"neuron {neuron}", color))
+    return _labelled(lines, ends, y, recorded.duration_ms, (low, high + (len(neurons) + 0.3) * tick))
 
 
 def _classes(recorded: Recording, trace: Trace, limits: Limits) -> hv.Overlay:
-    forward = dict.fromkeys([recorded.label, recorded.prediction])
-    lines = [
-        _Line(trace.times_ms, trace.values[:, i], FAINT, 1, name=name)
-        for i, name in enumerate(recorded.class_names)
-        if i not in forward
-    ]
-    for i in forward:
-        lines.append(
-            _Line(trace.times_ms, trace.values[:, i], class_color(i), 2.2, recorded.class_names[i], labelled=True)
-        )
-    return _lines(lines, trace, recorded.duration_ms, _widened(limits, trace.kind, trace.values))
-
-
-class _Line:
-    def __init__(
-        self,
-        x: Any,
-        y: Any,
-        color: str,
-        width: float,
-        name: str = "threshold",
-        labelled: bool = False,
-        dash: str = "solid",
-    ) -> None:
-        self.x, self.y, self.labelled = np.asarray(x, np.float32), np.asarray(y, np.float32), labelled
-        self.about = {"color": color, "width": width, "name": name, "dash": dash}
-
-
-def _lines(lines: list[_Line], trace: Trace, end_ms: float, ylim: tuple[float, float]) -> hv.Overlay:
-    """All lines as one element, and the names of some beside their ends."""
-    y = hv.Dimension(trace.kind, label=trace.name)
-    paths = hv.Contours(
-        [{"time": line.x, y.name: line.y, **line.about} for line in lines],
-        [TIME, y],
-        ["name", "color", "width", "dash"],
-    ).opts(
-        color="color",
-        line_width="width",
-        line_dash="dash",
+    """All classes in grey, with the true and the predicted one in front."""
+    times, values, y, names = trace.times_ms, trace.values, _axis(trace), recorded.class_names
+    # One curve with gaps: HoloViews spends milliseconds on each separate path.
+    gaps = np.pad(values, ((0, 1), (0, 0)), constant_values=np.nan)
+    which = np.arange(len(names), dtype=np.int32).repeat(len(gaps))
+    x = np.tile(np.r_[times, times[-1]].astype(np.float32), len(names))
+    name_of = CustomJSHover(args={"names": list(names)}, code="return names[value]")
+    everyone = hv.Curve({"time": x, y.name: gaps.T.ravel(), "line": which}, TIME, [y, "line"]).opts(
+        line_color=FAINT,
+        line_width=1,
         tools=["hover"],
-        hover_tooltips=[("", "@name"), ("Value", "$snap_y{0.00}")],
-        show_legend=False,
+        hover_tooltips=[("Class", "@line{custom}"), ("Value", f"@{y.name}{{0.00}}")],
+        hover_formatters={"@line": name_of},
     )
-    named = sorted((line for line in lines if line.labelled), key=lambda line: line.y[-1])
-    heights = _spread([float(line.y[-1]) for line in named], *ylim)
-    texts = [[line.about[key] for line in named] for key in ("name", "color")]
-    labels = hv.Labels(([end_ms * 1.003] * len(named), heights, *texts), [TIME, y], ["text", "color"])
-    labels = labels.opts(text_color="color", text_align="left", text_font_size="11px")
-    return (paths * labels).opts(ylim=ylim)
+    forward = (recorded.prediction, recorded.label)
+    lines = [everyone, *(_line(times, values[:, i], y, line_color=class_color(i), line_width=2.2) for i in forward)]
+    ends = [(values[-1, i], names[i], class_color(i)) for i in set(forward)]
+    return _labelled(lines, ends, y, recorded.duration_ms, _widened(limits, trace.kind, values))
 
 
-def _spread(heights: list[float], low: float, high: float) -> list[float]:
-    """Move ascending label heights apart, and keep them inside the frame."""
-    gap = 0.13 * (high - low)
-    steps = gap * np.arange(len(heights))
-    return (
-        np.clip(np.maximum.accumulate(np.array(heights) - steps), low + gap / 2, high - gap * (len(heights) - 0.5))
-        + steps
-    ).tolist()
+def _axis(trace: Trace) -> hv.Dimension:
+    return hv.Dimension(trace.kind, label=trace.name)
+
+
+def _line(times: Any, values: Any, y: hv.Dimension, **style: Any) -> hv.Curve:
+    return hv.Curve({"time": np.asarray(times, float), y.name: np.asarray(values, float)}, TIME, y).opts(**style)
+
+
+def _labelled(
+    lines: list[hv.Curve], ends: list[tuple[float, str, str]], y: hv.Dimension, end_ms: float, ylim: tuple[float, float]
+) -> hv.Overlay:
+    """Add names beside the lines' ends, moved apart and kept inside the frame. An end is (height, text, colour)."""
+    heights, texts, colors = ([end[i] for end in sorted(ends)] for i in range(3))
+    (low, high), gap = ylim, 0.14 * (ylim[1] - ylim[0])
+    steps = gap * np.arange(len(ends))
+    lifted = np.maximum.accumulate(np.array(heights, float) - steps).clip(low + gap / 2, high - gap * (len(ends) - 0.5))
+    columns = {"time": np.full(len(ends), end_ms * 1.003), y.name: lifted + steps, "text": texts, "color": colors}
+    labels = hv.Labels(columns, [TIME, y], ["text", "color"])
+    return hv.Overlay([*lines, labels.opts(text_color="color", text_align="left", text_font_size="11px")]).opts(
+        ylim=ylim
+    )
 
 
 def _widened(limits: Limits, key: str, values: np.ndarray) -> tuple[float, float]:
@@ -167,11 +154,16 @@ def _widened(limits: Limits, key: str, values: np.ndarray) -> tuple[float, float
     return limits[key]
 
 
-def _shared_cursor(plot: Any, element: Any) -> None:
-    """The stacked figures share their time range, so the one cursor is kept on it."""
-    if "cursor" not in plot.handles:
-        shared = plot.state.x_range
-        if not hasattr(shared, "_cursor"):
-            shared._cursor = Span(dimension="height", line_color=MUTED, line_width=1)
-        plot.handles["cursor"] = CrosshairTool(overlay=shared._cursor)
-        plot.state.add_tools(plot.handles["cursor"])
+def _one_time_axis(plot: Any, element: Any) -> None:
+    """Give the stacked figures of a page one time range, one cursor, and frames that line up."""
+    if "cursor" in plot.handles:
+        return
+    figure = plot.state
+    holder = plot.root if plot.root not in (None, figure) else figure.x_range
+    if not hasattr(holder, "_time_axes"):
+        holder._time_axes = {}
+    cursor = Span(dimension="height", line_color=MUTED, line_width=1)
+    figure.x_range, cursor = holder._time_axes.setdefault(plot.xlim, (figure.x_range, cursor))
+    figure.update(min_border_left=62, min_border_top=0, min_border_bottom=6)
+    plot.handles["cursor"] = CrosshairTool(overlay=cursor, visible=False)
+    figure.add_tools(plot.handles["cursor"])

@@ -14,10 +14,10 @@ from spikeviz.engine.parallel import device_name, side_by_side
 from spikeviz.errors import TrainingError
 from spikeviz.models.config import Config
 from spikeviz.models.container import read_container, reading, write_container
-from spikeviz.models.model import Model, flatten, unflatten
+from spikeviz.models.model import Model
 from spikeviz.models.weights import Params
 from spikeviz.training.batches import make_batch
-from spikeviz.training.step import Metrics, gradients, moments_at, update
+from spikeviz.training.step import METRICS, Metrics, gradients, moments_at, update
 
 WARM_UP = 0.05
 PART_BYTES = 24 * 2**20
@@ -37,7 +37,7 @@ class Learner:
         self.device = device_name()
         self.steps_per_epoch = math.ceil(len(data) / config.batch_size)
         self._model = Model.untrained(config, data)
-        zeros = jax.tree.map(np.zeros_like, self._model.params)
+        zeros = np.zeros(sum(leaf.size for leaf in jax.tree.leaves(self._model.params)), np.float32)
         self._state = _State(0, self._model.params, moments_at(0, zeros, zeros))
         self._parts = count_parts(config, self._model.network.n_inputs) if self.device == "CPU" else 1
 
@@ -52,8 +52,13 @@ class Learner:
 
     def compile(self) -> None:
         """Compile the step, and change nothing."""
-        part = self._gradients(self.data[:1], 1.0, 0)
-        update(self._state.params, self._state.moments, [part] * self._parts, 0.0, 1.0)
+        _, params, moments = self._state
+        part = moments.mu, dict.fromkeys(METRICS, np.float32(0))
+        jobs = [
+            lambda: self._gradients(self.data[:1], 1.0, 0),
+            lambda: update(params, moments, [part] * self._parts, 0.0, 1.0),
+        ]
+        list(side_by_side(lambda job: job(), jobs))
 
     def steps(self) -> Iterator[dict[str, float]]:
         """Update the model batch by batch, and yield each batch's size and metrics."""
@@ -80,16 +85,14 @@ class Learner:
     def save(self, path: Path) -> None:
         """Write a checkpoint: the model's file, with the optimiser's state added."""
         header, arrays = self.model.stored()
-        moments = flatten("adam_mean", self._state.moments.mu) | flatten("adam_variance", self._state.moments.nu)
+        moments = {"adam_mean": self._state.moments.mu, "adam_variance": self._state.moments.nu}
         write_container(path, header | {"step": self.step}, arrays | moments)
 
     def restore(self, path: Path) -> None:
         with reading(path, "spikeviz checkpoint"):
             header, arrays = read_container(path)
-            params, *moments = (
-                unflatten(prefix, self._model.params, arrays) for prefix in ("params", "adam_mean", "adam_variance")
-            )
-            self._state = _State(header["step"], params, moments_at(header["step"], *moments))
+            moments = moments_at(header["step"], arrays["adam_mean"], arrays["adam_variance"])
+        self._state = _State(header["step"], Model.load(path).params, moments)
 
     def _give_up(self, last_good: _State) -> NoReturn:
         self._state = last_good  # the present weights are the ones that gave the NaN

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from jax.flatten_util import ravel_pytree
 
 from spikeviz.models import losses
 from spikeviz.models.network import Network
@@ -14,6 +15,7 @@ from spikeviz.models.weights import Params, constrain
 from spikeviz.training.batches import Batch
 
 Metrics = dict[str, Any]
+METRICS = ("loss", "accuracy", "rate_hz")
 
 
 def objective(network: Network, params: Params, batch: Batch) -> tuple[jax.Array, Metrics]:
@@ -26,26 +28,29 @@ def objective(network: Network, params: Params, batch: Batch) -> tuple[jax.Array
     if config.rate_penalty:
         loss += losses.rate_penalty(config, rates_hz)
     accuracy = batch.weights @ (scores.argmax(axis=1) == batch.labels)
-    return loss, {"loss": loss, "accuracy": accuracy, "rate_hz": rates_hz.mean()}
+    return loss, dict(zip(METRICS, (loss, accuracy, rates_hz.mean()), strict=True))
 
 
 @partial(jax.jit, static_argnums=0)
-def gradients(network: Network, params: Params, batch: Batch) -> tuple[Params, Metrics]:
-    return jax.grad(objective, argnums=1, has_aux=True)(network, params, batch)
+def gradients(network: Network, params: Params, batch: Batch) -> tuple[jax.Array, Metrics]:
+    """The gradient is one vector: an update of one array compiles in half the time of an update of many."""
+    grads, metrics = jax.grad(objective, argnums=1, has_aux=True)(network, params, batch)
+    return ravel_pytree(grads)[0], metrics
 
 
 @jax.jit
 def update(
-    params: Params, moments: Any, parts: list[tuple[Params, Metrics]], learning_rate: float, clip_norm: float
+    params: Params, moments: Any, parts: list[tuple[Any, Metrics]], learning_rate: float, clip_norm: float
 ) -> tuple[Params, Any, Metrics, jax.Array]:
     """Return the new parameters and moments, the batch's metrics, and whether all of them are finite."""
     grads, metrics = jax.tree.map(lambda *values: sum(values), *parts)
     grads, _ = optax.clip_by_global_norm(clip_norm).update(grads, optax.EmptyState())
-    steps, moments = optax.scale_by_adam().update(grads, moments)
-    params = constrain(optax.apply_updates(params, optax.tree.scale(-learning_rate, steps)))
-    finite = jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves((params, moments, metrics))]).all()
-    return params, moments, metrics, finite
+    direction, moments = optax.scale_by_adam().update(grads, moments)
+    vector, unravel = ravel_pytree(params)
+    vector -= learning_rate * jnp.asarray(direction)
+    finite = jnp.isfinite(vector).all() & jnp.isfinite(metrics["loss"])
+    return constrain(unravel(vector)), moments, metrics, finite
 
 
-def moments_at(step: int, mean: Params, variance: Params) -> Any:
-    return optax.ScaleByAdamState(count=np.int32(step), mu=mean, nu=variance)
+def moments_at(step: int, mean: np.ndarray, variance: np.ndarray) -> Any:
+    return optax.ScaleByAdamState(count=np.int32(step), mu=mean, nu=variance)  # type: ignore[arg-type]

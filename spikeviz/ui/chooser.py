@@ -13,6 +13,8 @@ from spikeviz.plots.style import class_color
 from spikeviz.ui.parts import Gallery, Text, button, offer, row, styled
 from spikeviz.ui.state import Choice, State
 
+ALL = "all"
+
 
 def thumbnail_binning(data: Dataset) -> Binning:
     duration_ms = float(np.quantile(data.durations_ms, 0.95)) if len(data) else 0
@@ -29,8 +31,8 @@ class Chooser:
     def __init__(self, state: State, *, columns: int, rows: int) -> None:
         self.state, self._page_size = state, columns * rows
         self.gallery = Gallery(self._pick, columns=columns)
-        self.label = styled(pn.widgets.Select, label="Class", options={"All": None})
-        self.speaker = styled(pn.widgets.Select, label="Speaker", options={"All": None})
+        self.label = styled(pn.widgets.Select, label="Class", options={"All": ALL})
+        self.speaker = styled(pn.widgets.Select, label="Speaker", options={"All": ALL})
         self._count = Text(look="note line", align="center", styles={"text-align": "center"})
         self.previous = button("‹", lambda: self._turn(-1), width=36)
         self.next = button("›", lambda: self._turn(1), width=36)
@@ -41,13 +43,17 @@ class Chooser:
         for widget in (self.label, self.speaker):
             widget.param.watch(lambda event: self._filter(pick=True), "value")
 
+    @property
+    def wanted_speaker(self) -> int | None:
+        return None if self.speaker.value == ALL else self.speaker.value
+
     def show(self, data: Dataset, among: np.ndarray | None = None, *, pick: bool = False) -> None:
         """List `data`, or only the positions `among`. With `pick`, choose the first."""
         self._data = None  # the filters call back as they are reset
         names = data.class_names
         speakers = [] if data.speakers is None else np.unique(data.speakers).tolist()
-        offer(self.label, {"All classes": None} | {names[i]: i for i in np.unique(data.labels).tolist()}, None)
-        offer(self.speaker, {"All speakers": None} | {f"Speaker {i}": i for i in speakers}, None)
+        offer(self.label, {"All": ALL} | {names[i]: i for i in np.unique(data.labels).tolist()}, ALL)
+        offer(self.speaker, {"All": ALL} | {str(i): i for i in speakers}, ALL)
         self.speaker.disabled = not speakers
         self._data, self._among = data, among
         self._filter(pick=pick)
@@ -60,7 +66,7 @@ class Chooser:
     def _filter(self, *, pick: bool) -> None:
         if (data := self._data) is None:
             return
-        wanted = data.select(label=self.label.value, speaker=self.speaker.value)
+        wanted = data.select(label=None if self.label.value == ALL else self.label.value, speaker=self.wanted_speaker)
         matching = np.arange(len(data)) if self._among is None else self._among
         matching = matching[np.isin(data.rows[matching], wanted.rows)]
         labels = data.labels[matching]

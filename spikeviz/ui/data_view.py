@@ -35,15 +35,14 @@ class DataView(View):
             state.open(state.offer)
         self.loader, self.chooser = Loader(state), Chooser(state, columns=10, rows=2)
         self.settings = {name: Config.model_fields[name].default for name in BINNING}
-        self.form = Form(BINNING, self._set)
-        self.form.fill(self.settings)
+        self.form = Form(self._set)
         self.mode = styled(pn.widgets.RadioButtonGroup, options=list(MODES), width=340, align="end")
         self.sample_cost, self.total_cost = Text(look="note"), Text(look="note")
         self.carry = button("Use these in Train", self._carry)
         self.caption, self.raw, self.binned = Text(look="lead line"), LivePlot(), LivePlot()
         self.averages, self.average = Gallery(self._show_average), LivePlot()
         self.summary, self.durations, self.counts = column(), LivePlot(), LivePlot()
-        self.empty = Text(look="lead", margin=(40, 20))
+        self.empty = Text(look="empty", margin=0)
         self._means: dict[int, Any] = {}
         self._pages = {
             "Samples": column(self.chooser.gallery, self.caption, row(self.raw, self.binned)),
@@ -55,7 +54,7 @@ class DataView(View):
         side = column(
             self.loader.body,
             heading("Binning"),
-            self.form.grid(),
+            self.form.grid(BINNING),
             self.sample_cost,
             self.total_cost,
             self.carry,
@@ -65,7 +64,7 @@ class DataView(View):
         self.body = row(side, column(self.empty, self._main, margin=(6, 0, 0, 0)), margin=(0, 8))
         for widget in (self.mode, chooser.speaker):
             widget.param.watch(self.redraw, "value")
-        self.follow("dataset", "choice", "split", "waiting")
+        self.follow("dataset", "choice", "split", "ticked")
 
     def refresh(self) -> None:
         state, mode = self.state, self.mode.value
@@ -83,13 +82,13 @@ class DataView(View):
         if self.changed("data", data):
             self.chooser.show(data)
         binning = self._binning(data)
-        chosen = (data, self.chooser.speaker.value)
+        speaker = self.chooser.wanted_speaker
         if mode == "Samples" and state.choice and self.changed("sample", state.choice, binning):
             self._show_sample(binning)
-        elif mode == "Class averages" and self.changed("averages", *chosen, binning):
-            state.later("averages", partial(_averages, data.select(speaker=chosen[1]), binning), self._show_averages)
-        elif mode == "Summary" and self.changed("summary", *chosen):
-            self._show_summary(data.select(speaker=chosen[1]))
+        elif mode == "Class averages" and self.changed("averages", data, speaker, binning):
+            state.later("averages", partial(_averages, data.select(speaker=speaker), binning), self._show_averages)
+        elif mode == "Summary" and self.changed("summary", data, speaker):
+            self._show_summary(data.select(speaker=speaker))
         if self.changed("cost", data, binning):
             self.total_cost.text = "The whole split: counting…"
             state.later("cost", partial(analysis.binning_cost, data, binning), self._show_total)
@@ -112,7 +111,7 @@ class DataView(View):
         self.chooser.mark()
         self.caption.text = describe(data, position)
         self.raw.draw(plots.raster(sample, until_ms=until_ms))
-        self.binned.draw(plots.binned(sample, binning, until_ms=until_ms))
+        self.binned.draw(plots.binned(sample, binning, until_ms=until_ms), (until_ms, sample.n_channels))
         self.sample_cost.text = _cost_text("This sample", analysis.binning_cost(sample, binning))
 
     def _show_total(self, cost: analysis.BinningCost) -> None:

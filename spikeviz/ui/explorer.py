@@ -26,7 +26,9 @@ class Explorer(View):
         super().__init__(state := State(catalog=data) if isinstance(data, Catalog) else State(data))
         if state.dataset is None:
             state.open(state.offer)
-        self.places = styled(pn.widgets.RadioButtonGroup, options=list(PLACES), width=300, align="center")
+        self.places = styled(
+            pn.widgets.RadioButtonGroup, options=list(PLACES), width=270, align="center", css_classes=["tabs"]
+        )
         self.controls = Controls(state)
         self.views: dict[str, View] = {}
         self._slots = {place: column() for place in PLACES}

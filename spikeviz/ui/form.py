@@ -1,5 +1,6 @@
 """Widgets for settings, made from `Config`."""
 
+from functools import partial
 from typing import Any, get_args
 
 import panel as pn
@@ -10,24 +11,31 @@ from spikeviz.ui.parts import column, row, styled
 
 
 class Form:
-    """One widget for each named setting. `on_change` gets a setting's name and its new value."""
+    """Widgets for settings, each made when it is first shown. `on_change` gets a name and its new value."""
 
-    def __init__(self, names: list[str], on_change: Any) -> None:
-        self.widgets = {name: _widget(name) for name in names}
-        self._filling = False
-        for name, widget in self.widgets.items():
-            widget.param.watch(lambda event, name=name: None if self._filling else on_change(name, event.new), "value")
+    def __init__(self, on_change: Any) -> None:
+        self.widgets: dict[str, Any] = {}
+        self._on_change, self._values, self._filling = on_change, Config().model_dump(), False
 
     def fill(self, values: dict[str, Any]) -> None:
-        self._filling = True
+        self._values, self._filling = self._values | values, True
         for name, widget in self.widgets.items():
-            value = values[name]
+            value = self._values[name]
             widget.value = ",".join(map(str, value)) if isinstance(value, tuple) else value
         self._filling = False
 
-    def grid(self, *names: str, columns: int = 2) -> pn.Column:
-        widgets = [self.widgets[name] for name in names or self.widgets]
+    def grid(self, names: list[str], columns: int = 2) -> pn.Column:
+        for name in set(names) - set(self.widgets):
+            self.widgets[name] = _widget(name)
+            self.widgets[name].param.watch(partial(self._changed, name), "value")
+        self.fill({})
+        widgets = [self.widgets[name] for name in names]
         return column(*(row(*widgets[i : i + columns]) for i in range(0, len(widgets), columns)))
+
+    def _changed(self, name: str, event: Any) -> None:
+        if not self._filling:
+            self._values[name] = event.new
+            self._on_change(name, event.new)
 
 
 def _widget(name: str) -> Any:

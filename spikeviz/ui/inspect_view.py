@@ -11,7 +11,7 @@ from spikeviz import plots
 from spikeviz.analysis import Evaluation, Recording
 from spikeviz.data.dataset import Dataset
 from spikeviz.errors import SettingsError
-from spikeviz.plots.traces import NEURON_COLORS, Limits
+from spikeviz.plots.traces import NEURON_COLORS, Limits, stack
 from spikeviz.training.run import Run
 from spikeviz.ui.catalog import open_shared
 from spikeviz.ui.chooser import Chooser
@@ -39,9 +39,7 @@ class InspectView(View):
 
     def __init__(self, model: "Model | Run | State", data: Dataset | None = None) -> None:
         run = model if isinstance(model, Run) else None
-        super().__init__(
-            model if isinstance(model, State) else State(data, run=run, place="Inspect", waiting=bool(run))
-        )
+        super().__init__(model if isinstance(model, State) else State(data, run=run, place="Inspect"))
         self._fixed: Any = None if isinstance(model, State | Run) else model
         if self._fixed is not None:
             if data is None or not hasattr(model, "record"):
@@ -59,19 +57,17 @@ class InspectView(View):
         self.source = styled(pn.widgets.Select, label="Samples")
         self.cell = button("", self._leave_cell, visible=False)
         self.layer = styled(pn.widgets.Select, label="Layer", width=70)
-        self.neurons = styled(
-            pn.widgets.MultiChoice, max_items=len(NEURON_COLORS), placeholder="Add a neuron", width=300
-        )
+        self.neurons = styled(pn.widgets.MultiChoice, max_items=len(NEURON_COLORS), placeholder="+ neuron", width=300)
         self.verdict, self.caption, self.score = Text(look="lead line"), Text(look="note line"), Text(look="lead")
-        self.traces, self.confusion = LivePlot(), LivePlot(on_tap=self.open_cell)
+        self.traces, self.confusion = [LivePlot(margin=(0, 4)) for _ in range(5)], LivePlot(on_tap=self.open_cell)
         self.by_class, self.by_speaker = LivePlot(), LivePlot()
-        self.empty = Text(look="lead", margin=(40, 20))
+        self.empty = Text(look="empty", margin=0)
         chooser = self.chooser
         self._main = row(
             column(
                 self.source, row(chooser.label, chooser.speaker), self.cell, chooser.gallery, chooser.pager, width=250
             ),
-            column(row(column(self.verdict, self.caption), self.layer, self.neurons), self.traces, min_width=480),
+            column(row(column(self.verdict, self.caption), self.layer, self.neurons), *self.traces, min_width=480),
             column(self.score, self.confusion, self.by_class, self.by_speaker, width=390),
             margin=(4, 8, 0, 8),
             styles={"flex-wrap": "wrap"},
@@ -94,7 +90,8 @@ class InspectView(View):
             self._offer_sources(run)
         steps, now = run.steps if run else 0, time.monotonic()
         due = not run or run.status != "running" or now - self._asked_at > FOLLOW_SECONDS
-        if (not state.busy_with("inspect") and due and self.changed("weights", run, steps)) or self.changed("source", run, self.source.value):
+        newer = due and not state.busy_with("inspect") and self.changed("weights", run, steps)
+        if self.changed("source", run, self.source.value) or newer:
             self._ask(steps)
         if state.downloaded and state.busy_with("inspect"):
             self.score.text = download_text(state.downloaded)
@@ -135,7 +132,6 @@ class InspectView(View):
     def _ask(self, steps: int) -> None:
         """Evaluate the newest weights on a thread."""
         run, source = self.state.run, self._sources[self.source.value]
-        self.changed("source", run, self.source.value)
         model, self._asked_at = self._fixed or run.model, time.monotonic()
 
         def work() -> Any:
@@ -171,10 +167,12 @@ class InspectView(View):
         self._offer_neurons(recording)
         layer, neurons = self.layer.value, [int(neuron) for neuron in self.neurons.value]
         if self.changed("traces", recording, layer, neurons):
-            plot = plots.recording(recording, layer=layer, neurons=neurons, limits=self._limits)
-            self.traces.draw(plot, key=model.config.loss)
+            key = (recording.duration_ms, model.config.loss, model.class_names, len(neurons))
+            for live, plot in zip(self.traces, stack(recording, layer, neurons, self._limits), strict=True):
+                live.draw(plot, key)
         if self.evaluation and self.changed("scores", self.evaluation):
-            self._show_scores(self.evaluation)
+            with pn.io.hold(freeze=True):  # Bokeh then walks the page once, and not for each plot
+                self._show_scores(self.evaluation)
 
     def _show_verdict(self, recording: Recording, trained_on: bool) -> None:
         right, answer = recording.prediction == recording.label, recording.class_names[recording.prediction]
@@ -191,7 +189,7 @@ class InspectView(View):
             self.layer.visible = len(recording.layers) > 1
         if self.changed("neurons", self.state.run, layer := self.layer.value):
             options = [str(i) for i in range(recording.layers[layer].spikes.shape[1])]
-            self.neurons.param.update(options=options, value=[str(i) for i in recording.busiest(layer)])
+            self.neurons.param.update(options=options, value=[str(i) for i in recording.typical(layer)])
         self._setting = False
 
     def _show_scores(self, evaluation: Evaluation) -> None:

@@ -22,7 +22,7 @@ class Loader(View):
             self.path = styled(pn.widgets.TextInput, placeholder="Or type a path, then Enter")
             self.on(self.path, lambda path: state.open_path(path.strip()) if path.strip() else None)
             self.body.insert(2, self.path)
-        self.follow("offer", "split", "dataset", "downloaded", "waiting", "ticked")
+        self.follow("offer", "split", "dataset", "downloaded", "poll_ms", "ticked")
 
     def refresh(self) -> None:
         state = self.state

@@ -2,11 +2,14 @@
 
 from pathlib import Path
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 import holoviews as hv
 import panel as pn
 import param
 from panel.custom import JSComponent
+
+from spikeviz.plots.live import can_patch, patch
 
 _WEB = Path(__file__).parent / "web"
 _STYLE = (_WEB / "style.css").read_text()
@@ -46,9 +49,9 @@ class Gallery(JSComponent):
 
 
 class Heartbeat(JSComponent):
-    """While `wanted`, the browser asks for updates. So polling ends with the page, and worker threads never draw."""
+    """The browser asks for updates. So polling ends with the page, and worker threads never draw."""
 
-    wanted = param.Boolean()
+    interval_ms = param.Integer(doc="0 is never.")
     answered = param.Integer()
     identify = param.Boolean(doc="Whether the browser sends its owner token.")
 
@@ -65,29 +68,40 @@ class Heartbeat(JSComponent):
             self.answered += 1
 
 
-class LivePlot(pn.viewable.Viewer):
-    """A plot that is updated in place, so that it is quick and keeps its zoom."""
+class LivePlot:
+    """A plot that is updated in place, so that it is quick and keeps its zoom. `pane` shows it."""
 
-    def __init__(self, on_tap: Any = None) -> None:
-        super().__init__()
+    def __init__(self, on_tap: Any = None, margin: Any = (2, 4)) -> None:
         self.plot: Any = None
-        self.pane = pn.pane.HoloViews(linked_axes=False, sizing_mode="stretch_width", margin=(2, 4))
+        self.pane = pn.pane.HoloViews(linked_axes=False, sizing_mode="stretch_width", margin=margin)
         self._on_tap = on_tap
         self._key: Any = None
         self._pipe: Any = None
+        self._figures: WeakSet[Any] = WeakSet()
 
     def draw(self, plot: Any, key: Any = None) -> None:
         """Show `plot`. The figure is built afresh if `key` or the kind of plot has changed."""
-        self.plot = plot
-        if self._key == (type(plot), key):
+        old, self.plot = self.plot, plot
+        if self._key != (type(plot), key):
+            self._key, self._pipe, self._figures = (type(plot), key), hv.streams.Pipe(plot), WeakSet()
+            live = hv.DynamicMap(self._watched, streams=[self._pipe])
+            if self._on_tap:
+                self._tap = hv.streams.Tap(source=live)
+                self._tap.add_subscriber(self._on_tap)
+            self.pane.object = live
+        elif can_patch(plot):
+            self._pipe.update(data=plot)  # for figures that are built later
+            for figure in self._figures:
+                patch(figure, old, plot)
+            pn.io.push_notebook(self.pane)
+        else:
             self._pipe.send(plot)
-            return
-        self._key, self._pipe = (type(plot), key), hv.streams.Pipe(plot)
-        live = hv.DynamicMap(lambda data: data, streams=[self._pipe])
-        if self._on_tap:
-            self._tap = hv.streams.Tap(source=live)
-            self._tap.add_subscriber(self._on_tap)
-        self.pane.param.update(object=live, sizing_mode="stretch_width")
+
+    def _watched(self, data: Any) -> Any:
+        hooks = data.opts.get("plot", backend="bokeh").kwargs["hooks"]
+        return data.opts(
+            hooks=[*hooks, lambda plot, element: self._figures.add(plot.state)], backend="bokeh", clone=True
+        )
 
     def __panel__(self) -> Any:
         return self.pane

@@ -60,7 +60,7 @@ class RunView(View):
     place = "Train"
 
     def __init__(self, run: Run | State) -> None:
-        super().__init__(run if isinstance(run, State) else State(run=run, place="Train", waiting=True))
+        super().__init__(run if isinstance(run, State) else State(run=run, place="Train"))
         self.loss, self.accuracy, self.rate = LivePlot(), LivePlot(), LivePlot()
         self.body = column(self.loss, row(self.accuracy, self.rate))
         self.follow("run", "ticked")

@@ -3,7 +3,6 @@
 import logging
 import secrets
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -16,11 +15,12 @@ from spikeviz.data.dataset import Dataset
 from spikeviz.errors import SpikevizError
 from spikeviz.models.config import Config
 from spikeviz.training.manager import RunManager
+from spikeviz.training.run import ACTIVE
 from spikeviz.ui.catalog import Catalog, open_shared
 
 PLACES = ("Data", "Train", "Inspect")
 RUNS = RunManager()
-POLL_SECONDS = 0.25
+SOON_MS, STEADY_MS = 100, 400
 
 
 class Choice(NamedTuple):
@@ -49,7 +49,7 @@ class State(param.Parameterized):
     error = param.String()
     downloaded = param.Parameter(doc="While a download is going: bytes received, and bytes expected.")
     ticked = param.Event(doc="A run or a task may have moved on.")
-    waiting = param.Boolean(doc="Whether `tick` has anything to look for.")
+    poll_ms = param.Integer(SOON_MS, doc="How soon `tick` is worth calling. 0 if there is nothing to look for.")
 
     def __init__(self, data: Dataset | None = None, catalog: Catalog | None = None, **params: Any) -> None:
         super().__init__(**params)
@@ -60,7 +60,6 @@ class State(param.Parameterized):
         self._given, self._bytes = data, None
         self._tasks: dict[str, tuple[Future[Any], Callable[[Any], object]]] = {}
         self._seen: Any = None
-        self._polled = 0.0
         self.offer = next(iter(self.catalog.origins))
         if data is not None:
             self.split = data.file_split
@@ -118,7 +117,7 @@ class State(param.Parameterized):
 
         self._tasks[name] = future, then
         threading.Thread(target=run, name=f"spikeviz-{name}", daemon=True).start()
-        self.waiting = True
+        self.poll_ms = SOON_MS
 
     def busy_with(self, name: str) -> bool:
         return name in self._tasks
@@ -135,17 +134,15 @@ class State(param.Parameterized):
             with self.reporting(clear=False):
                 then(future.result())
         self.downloaded = self._bytes
-        run, now = self.run, time.monotonic()
-        seen = (run, run.status, run.paused, run.steps > 0, run.steps) if run else None
-        news = seen != self._seen and (now - self._polled > POLL_SECONDS or (seen or ())[:4] != (self._seen or ())[:4])
-        if finished or news:
-            if news and run and run.error:
+        run, seen = self.run, self._seen
+        self._seen = (run, run.status, run.paused, run.steps) if run else None
+        active = run is not None and self._seen[1] in ACTIVE
+        if finished or seen != self._seen:
+            if run and run.error and seen != self._seen:
                 self.error = self.catalog.public(str(run.error))
-            self._seen = seen
             with self.reporting(clear=False):
                 self.param.trigger("ticked")
-            self._polled = time.monotonic()
-        self.waiting = bool(self._tasks or (run and run.active) or (run and self._seen[1] != run.status))
+        self.poll_ms = SOON_MS if self._tasks or (active and not run.steps) else STEADY_MS if active else 0
 
     @contextmanager
     def reporting(self, *, clear: bool = True) -> Iterator[None]:
@@ -162,7 +159,7 @@ class State(param.Parameterized):
 
     @param.depends("run", watch=True)
     def _expect_news(self) -> None:
-        self.waiting = True
+        self.poll_ms = SOON_MS
 
     def _opened(self, data: Dataset, trains: bool = False) -> None:
         self.param.update(

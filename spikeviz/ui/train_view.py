@@ -28,8 +28,8 @@ class TrainView(View):
         super().__init__(state := data if isinstance(data, State) else State(data, place="Train"))
         self.preset = styled(pn.widgets.RadioButtonGroup, options=list(PRESETS), value=state.preset)
         self.summary, self.changes, self.about = Text(look="note"), Text(look="note"), Text(look="note")
-        self.form = Form(Config.names(*GROUPS), self._set)
-        self.group = styled(pn.widgets.Select, options={"More settings…": None} | {name: name for name in GROUPS[1:]})
+        self.form = Form(self._set)
+        self.group = styled(pn.widgets.Select, options={"More settings…": ""} | {name: name for name in GROUPS[1:]})
         self.look = button("Look inside", lambda: setattr(state, "place", "Inspect"), width=120)
         self.test = button("Score the test split", self._score, width=160)
         self.score = Text(look="lead", align="center")
@@ -39,7 +39,7 @@ class TrainView(View):
             heading("Preset"),
             self.preset,
             self.summary,
-            self.form.grid(*Config.names("Run"), columns=3),
+            self.form.grid(Config.names("Run"), columns=3),
             self.changes,
             self.group,
             self._more,
@@ -51,7 +51,7 @@ class TrainView(View):
         self.on(self.preset, self._choose)
         self.on(
             self.group,
-            lambda group: setattr(self._more, "objects", [self.form.grid(*Config.names(group))] if group else []),
+            lambda group: setattr(self._more, "objects", [self.form.grid(Config.names(group))] if group else []),
         )
         self.follow("preset", "settings", "run", "ticked", "training_data", "downloaded")
         # JAX takes seconds to import, and someone who opens this view is about to need it.

@@ -51,7 +51,7 @@ class View(pn.viewable.Viewer):
         if self._page is None:
             state = self.state
             error = Text(state.param.error, "error", margin=0)
-            beat = Heartbeat(self._beat, wanted=state.param.waiting, identify=pn.state.curdoc is not None)
+            beat = Heartbeat(self._beat, interval_ms=state.param.poll_ms, identify=pn.state.curdoc is not None)
             self._page = column(*self.header(), error, self.body, beat, styles={"background": "white"})
         return self._page
 

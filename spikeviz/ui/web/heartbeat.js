@@ -1,16 +1,17 @@
 // One beat is in flight at a time, so beats do not pile up behind a busy kernel.
 export function render({ model }) {
   let timer = null;
-  let sentAt = 0;
+  let sentAt = -Infinity;
+  let inFlight = false;
   const beat = () => {
-    if (model.wanted && (!sentAt || performance.now() - sentAt > 10000)) {
-      sentAt = performance.now();
+    if (model.interval_ms && performance.now() - sentAt >= (inFlight ? 10000 : model.interval_ms)) {
+      [sentAt, inFlight] = [performance.now(), true];
       model.send_msg({});
     }
   };
-  model.on("answered", () => (sentAt = 0));
+  model.on("answered", () => (inFlight = false));
   model.on("remove", () => clearInterval(timer));
-  timer = setInterval(beat, 100);
+  timer = setInterval(beat, 50);
 
   if (model.identify) {
     const random = () => crypto.getRandomValues(new Uint32Array(6)).join("-");

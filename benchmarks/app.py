@@ -1,0 +1,91 @@
+"""Time the served explorer at the browser's paint.
+
+python -m benchmarks.app DATA [--screenshots FOLDER]
+"""
+
+import argparse
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+from playwright.sync_api import Page
+
+from benchmarks.browser import chromium, go_to, new_page, panel_serve, press, wait_for_points
+from benchmarks.report import report, scratch_home
+
+# From a click on a card until each plot has painted the data that came with the card's caption.
+CLICK_TO_PAINT = """(card, titles) => new Promise((resolve) => {
+  const views = titles.map(figure);
+  const caption = [...Bokeh.index.all_views()].find(
+    (view) => view.model.data?.text?.includes?.(" file") && view.el.getBoundingClientRect().width > 0);
+  let answered = false;
+  const changed = new Set(), painted = new Set();
+  const check = () => {
+    if (answered && painted.size === views.length) setTimeout(() => resolve(performance.now() - start));
+  };
+  caption.model.data.properties.text.change.connect(() => { answered = true; });
+  for (const view of views) {
+    const source = view.model.renderers.findLast((r) => r.data_source).data_source;
+    source.properties.data.change.connect(() => { if (answered) changed.add(view); });
+    view.repainted.connect(() => { if (changed.has(view)) { painted.add(view); check(); } });
+  }
+  const start = performance.now();
+  card.click();
+})"""
+DATA_PLOTS = ["one dot for each", "Binned to"]
+INSPECT_PLOTS = ["Input:", "Hidden spikes", "Membrane potentials", "Readout:", "Integral:"]
+
+
+def choosing_ms(page: Page, titles: list[str], count: int = 15) -> float:
+    for title in titles:
+        wait_for_points(page, title)
+    page.wait_for_timeout(1000)
+    times = []
+    for i in range(count):
+        card = page.locator(".gallery button[aria-pressed=false]:visible").nth(i % 7)
+        times.append(card.evaluate(CLICK_TO_PAINT, titles))
+        page.wait_for_timeout(250)
+    return statistics.median(times)
+
+
+def main(data: str, screenshots: Path | None) -> None:
+    def shoot(name: str) -> None:
+        if screenshots:
+            page.mouse.move(0, 0)
+            page.wait_for_timeout(1000)
+            page.screenshot(path=screenshots / f"{name}.png")
+
+    with scratch_home(), chromium() as browser:
+        page, started = new_page(browser), time.perf_counter()
+        with panel_serve(data, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as address:
+            page.goto(address)
+            wait_for_points(page, DATA_PLOTS[0])
+            report("Server start to the first raster", time.perf_counter() - started, "s", at_most=6)
+            report("Choosing a sample in Data", choosing_ms(page, DATA_PLOTS), "ms", at_most=150)
+            shoot("data")
+
+            started = time.perf_counter()
+            press(page, "Train")
+            wait_for_points(page, "Loss for each batch")
+            report("Train pressed to the first point", time.perf_counter() - started, "s", at_most=5)
+            page.get_by_text("Done:").wait_for(timeout=600_000)
+            report("Train pressed to the end, watching the curves", time.perf_counter() - started, "s", at_most=60)
+            shoot("train")
+            go_to(page, "Inspect")
+            report("Choosing a sample in Inspect", choosing_ms(page, INSPECT_PLOTS), "ms", at_most=300)
+            shoot("inspect")
+
+            press(page, "Train")
+            page.get_by_text("Running: epoch 2").wait_for(timeout=120_000)
+            report("Choosing a sample in Inspect, while training", choosing_ms(page, INSPECT_PLOTS), "ms", at_most=600)
+            go_to(page, "Data")
+            report("Choosing a sample in Data, while training", choosing_ms(page, DATA_PLOTS), "ms", at_most=300)
+            page.get_by_text("Running:").wait_for(timeout=1000)  # fails if the run ended before the clicks did
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data")
+    parser.add_argument("--screenshots", type=Path)
+    main(**vars(parser.parse_args()))
