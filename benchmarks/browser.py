@@ -74,7 +74,7 @@ def wait_for_points(page: Page, title: str, least: int = 1) -> None:
       const view = figure(title);
       return view?.has_finished() && view.model.renderers.some((r) => r.data_source?.get_length() >= least);
     }"""
-    page.wait_for_function(script, arg=[title, least], polling=30, timeout=60_000)
+    page.wait_for_function(script, arg=[title, least], polling=50, timeout=60_000)
 
 
 def _listening(port: int) -> bool:

@@ -1,9 +1,16 @@
 """What the benchmarks share."""
 
+import json
 import os
+import subprocess
+import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
+
+import spikeviz as sv
 
 
 def report(what: str, value: float, unit: str, *, at_most: float | None = None, at_least: float | None = None) -> None:
@@ -21,3 +28,17 @@ def scratch_home() -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["SPIKEVIZ_HOME"] = folder
         yield folder
+
+
+def run_python(*arguments: str) -> tuple[Any, float]:
+    """Run Python in a new process. Return the JSON on its last line, and the seconds that it took."""
+    started = time.perf_counter()
+    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return json.loads(done.stdout.splitlines()[-1]), time.perf_counter() - started
+
+
+def train_file(data: str) -> str:
+    """The plain .h5 file of the train split, for the peers. A name is downloaded if need be."""
+    return str(sv.load(data).source.path)

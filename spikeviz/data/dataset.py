@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, overload
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import xxhash
@@ -14,6 +15,8 @@ from spikeviz.errors import DataError, SettingsError
 
 if TYPE_CHECKING:
     from spikeviz.data.loading import Origin
+
+_DIGESTS: "WeakKeyDictionary[Source, np.ndarray]" = WeakKeyDictionary()
 
 
 class SampleIndexError(DataError, IndexError):
@@ -94,7 +97,10 @@ class Dataset:
     @cached_property
     def digests(self) -> np.ndarray:
         """Each sample's `digest`."""
-        return _frozen(np.array([sample.digest for sample in self], "<u8"))
+        known = _DIGESTS.setdefault(self.source, np.zeros(len(self.source.labels), "<u8"))
+        missing = self[known[self.rows] == 0]
+        known[missing.rows] = [sample.digest for sample in missing]
+        return _frozen(known[self.rows])
 
     @cached_property
     def fingerprint(self) -> str:

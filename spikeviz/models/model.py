@@ -14,7 +14,7 @@ from spikeviz.analysis.evaluation import Evaluation
 from spikeviz.analysis.recording import Recording, Trace
 from spikeviz.data.dataset import Dataset
 from spikeviz.data.sample import Sample
-from spikeviz.engine.parallel import side_by_side
+from spikeviz.engine.device import compiled, side_by_side
 from spikeviz.errors import DataError
 from spikeviz.models import losses
 from spikeviz.models.config import Config
@@ -26,7 +26,7 @@ from spikeviz.models.weights import Params
 FORMAT, VERSION = "spikeviz model", 1
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(compiled, static=1)
 def _forward(network: Network, params: Params, rasters: jax.Array, labels: jax.Array) -> Any:
     activity = network.apply(params, rasters)
     integral = losses.integral(network.config, activity.readout)

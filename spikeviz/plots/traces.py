@@ -56,7 +56,7 @@ def stack(recorded: Recording, layer: int, neurons: Sequence[int] | None, limits
         ),
         (
             _classes(recorded, recorded.trace("readout"), limits),
-            85,
+            78,
             "Readout: the evidence for each class at each moment",
         ),
         (

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from spikeviz.data.dataset import Dataset
-from spikeviz.engine.parallel import device_name, side_by_side
+from spikeviz.engine.device import device_name, side_by_side
 from spikeviz.errors import TrainingError
 from spikeviz.models.config import Config
 from spikeviz.models.container import read_container, reading, write_container

@@ -9,6 +9,7 @@ import numpy as np
 import optax
 from jax.flatten_util import ravel_pytree
 
+from spikeviz.engine.device import compiled
 from spikeviz.models import losses
 from spikeviz.models.network import Network
 from spikeviz.models.weights import Params, constrain
@@ -31,14 +32,14 @@ def objective(network: Network, params: Params, batch: Batch) -> tuple[jax.Array
     return loss, dict(zip(METRICS, (loss, accuracy, rates_hz.mean()), strict=True))
 
 
-@partial(jax.jit, static_argnums=0)
+@partial(compiled, static=1)
 def gradients(network: Network, params: Params, batch: Batch) -> tuple[jax.Array, Metrics]:
     """The gradient is one vector: an update of one array compiles in half the time of an update of many."""
     grads, metrics = jax.grad(objective, argnums=1, has_aux=True)(network, params, batch)
     return ravel_pytree(grads)[0], metrics
 
 
-@jax.jit
+@compiled
 def update(
     params: Params, moments: Any, parts: list[tuple[Any, Metrics]], learning_rate: float, clip_norm: float
 ) -> tuple[Params, Any, Metrics, jax.Array]:

@@ -116,6 +116,8 @@ class DataView(View):
 
     def _show_total(self, cost: analysis.BinningCost) -> None:
         self.total_cost.text = _cost_text("The whole split", cost)
+        if data := self.state.training_data:  # a run needs these first, and now there is time
+            self.state.later("digests", lambda: data.digests, lambda digests: None)
 
     def _show_averages(self, result: Any) -> None:
         self._names, self._mean_binning, self._means, self.averages.cards = result

@@ -52,7 +52,8 @@ class Explorer(View):
             slot.visible = name == place
         if place not in self.views:
             self.views[place] = VIEWS[place](self.state)
-            self._slots[place].objects = [self.views[place].body]
+            with pn.io.hold(freeze=True):
+                self._slots[place].objects = [self.views[place].body]
 
 
 def explore(data: Dataset | str | os.PathLike[str] | None = None) -> Explorer:

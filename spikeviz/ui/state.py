@@ -20,7 +20,7 @@ from spikeviz.ui.catalog import Catalog, open_shared
 
 PLACES = ("Data", "Train", "Inspect")
 RUNS = RunManager()
-SOON_MS, STEADY_MS = 100, 400
+SOON_MS, STEADY_MS = 150, 400
 
 
 class Choice(NamedTuple):
@@ -142,7 +142,7 @@ class State(param.Parameterized):
                 self.error = self.catalog.public(str(run.error))
             with self.reporting(clear=False):
                 self.param.trigger("ticked")
-        self.poll_ms = SOON_MS if self._tasks or (active and not run.steps) else STEADY_MS if active else 0
+        self.poll_ms = SOON_MS if self._tasks or (active and run.status == "compiling") else STEADY_MS if active else 0
 
     @contextmanager
     def reporting(self, *, clear: bool = True) -> Iterator[None]:
