@@ -39,6 +39,7 @@ def with_tonic(path: str) -> np.ndarray:
 
     class OnDisk(tonic.datasets.SHD):
         def _check_exists(self) -> bool:
+            self.location_on_system, self.data_filename = str(Path(path).parent), Path(path).name
             return True  # so that it never downloads
 
     steps = [
@@ -46,7 +47,6 @@ def with_tonic(path: str) -> np.ndarray:
         tonic.transforms.ToFrame((INPUTS, 1, 1), time_window=10_000, start_time=0, end_time=1_000_000),
     ]
     data = OnDisk(str(Path(path).parent), transform=tonic.transforms.Compose(steps))
-    data.location_on_system, data.data_filename = str(Path(path).parent), Path(path).name
     rasters = np.zeros((len(data), STEPS, INPUTS), np.uint8)
     for i, raster in enumerate(rasters):
         frames = data[i][0][:STEPS, 0]

@@ -93,11 +93,12 @@ class Binning:
         return (1 + _SLACK) / float(self.dt_ms), min(self._end, float(self.n_steps))
 
     def _add(self, raster: np.ndarray, sample: Sample) -> bool:
-        from spikeviz.data.counting import count_spikes  # Numba takes a third of a second to import
+        from spikeviz.data.counting import columns_of, count_spikes  # Numba takes a third of a second to import
 
         if len(sample.times_ms) != len(sample.channels) or raster.shape != self.shape(sample.n_channels):
             raise DataError(f"{sample} does not fit: it needs a channel for each time, and its dataset's n_channels.")
-        return count_spikes(raster, sample.times_ms, sample.channels, *self._grid, sample.n_channels, int(self.pool))
+        columns = columns_of(sample.n_channels, self.pool)
+        return count_spikes(raster, sample.times_ms, sample.channels, *self._grid, columns)
 
 
 def rasterize(

@@ -25,9 +25,9 @@ def make_batch(data: Dataset, size: int, weight: float, config: Config, rng: np.
     binning = config.binning()
     rasters = binning.apply((warp(sample, config, rng) for sample in data), size, data.n_channels)
     if config.mask:
-        for raster in rasters:
-            raster[_band(len(raster), config.mask, rng)] = 0
-            raster[:, _band(raster.shape[1], config.mask, rng)] = 0
+        steps, columns = (_bands(size, length, config.mask, rng) for length in rasters.shape[1:])
+        for raster, when, where in zip(rasters, steps, columns, strict=True):
+            raster[when] = raster[:, where] = 0
     labels, weights = np.zeros(size, np.int32), np.zeros(size, np.float32)
     labels[: len(data)], weights[: len(data)] = data.labels, weight
     kept = [_kept((binning.n_steps, size, n), config.dropout, rng) for n in config.hidden] if config.dropout else []
@@ -41,10 +41,10 @@ def warp(sample: Sample, config: Config, rng: np.random.Generator) -> Sample:
     return replace(sample, times_ms=sample.times_ms * stretch, channels=sample.channels + shift)
 
 
-def _band(size: int, share: float, rng: np.random.Generator) -> slice:
-    width = int(rng.integers(int(share * size) + 1))
-    start = int(rng.integers(size - width + 1))
-    return slice(start, start + width)
+def _bands(count: int, length: int, share: float, rng: np.random.Generator) -> list[slice]:
+    widths = rng.integers(int(share * length) + 1, size=count)
+    starts = rng.integers(length - widths + 1)
+    return list(map(slice, starts.tolist(), (starts + widths).tolist()))
 
 
 def _kept(shape: tuple[int, ...], dropout: float, rng: np.random.Generator) -> np.ndarray:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
@@ -16,7 +17,7 @@ from spikeviz.models.config import Config
 from spikeviz.models.container import read_container, reading, write_container
 from spikeviz.models.model import Model
 from spikeviz.models.weights import Params
-from spikeviz.training.batches import make_batch
+from spikeviz.training.batches import Batch, make_batch
 from spikeviz.training.step import METRICS, Metrics, gradients, moments_at, update
 
 WARM_UP = 0.05
@@ -51,30 +52,32 @@ class Learner:
         return replace(self._model, params=self._state.params)
 
     def compile(self) -> None:
-        """Compile the step, and change nothing."""
+        """Compile the step's two programs at once, and change nothing."""
         _, params, moments = self._state
         part = moments.mu, dict.fromkeys(METRICS, np.float32(0))
         jobs = [
-            lambda: self._gradients(self.data[:1], 1.0, 0),
+            lambda: gradients(self._model.network, params, self._batches(0)[0]),
             lambda: update(params, moments, [part] * self._parts, 0.0, 1.0),
         ]
         list(side_by_side(lambda job: job(), jobs))
 
     def steps(self) -> Iterator[dict[str, float]]:
         """Update the model batch by batch, and yield each batch's size and metrics."""
-        config, last_good = self.config, self._state
-        while self.step < config.epochs * self.steps_per_epoch:
-            epoch, position = divmod(self.step, self.steps_per_epoch)
-            order = np.random.default_rng([config.seed, 1, epoch]).permutation(len(self.data))
-            for start in range(position * config.batch_size, len(order), config.batch_size):
-                chosen = order[start : start + config.batch_size]
-                state, metrics, finite = self._updated(chosen)
-                if not finite:
-                    self._give_up(last_good)
-                last_good, self._state = self._state, state
-                yield {"samples": len(chosen), **{name: float(value) for name, value in metrics.items()}}
-        if not self._updated(np.arange(min(config.batch_size, len(self.data))))[2]:  # no step has tried these weights
-            self._give_up(last_good)
+        config, total = self.config, self.config.epochs * self.steps_per_epoch
+        last_good, batches = self._state, self._batches(self.step)
+        while True:
+            step, params, moments = self._state
+            parts = side_by_side(partial(gradients, self._model.network, params), batches)
+            samples = sum(np.count_nonzero(batch.weights) for batch in batches)
+            batches = self._batches(step + 1)  # made while the gradients are worked out
+            rate = learning_rate(config, (step + 0.5) / total)
+            params, moments, metrics, finite = update(params, moments, list(parts), rate, config.clip_norm or math.inf)
+            if not finite:
+                self._give_up(last_good)
+            if step == total:  # this pass only made sure that the final weights are good
+                return
+            last_good, self._state = self._state, _State(step + 1, params, moments)
+            yield {"samples": int(samples), **{name: float(value) for name, value in metrics.items()}}
 
     def validate(self, data: Dataset | None) -> dict[str, float]:
         if data is None:
@@ -102,20 +105,19 @@ class Learner:
             "a lower input_gain, or a clip_norm of 1.5."
         )
 
-    def _updated(self, chosen: np.ndarray) -> tuple[_State, Metrics, Any]:
+    def _batches(self, step: int) -> list[Batch]:
+        """The parts of one step's batch."""
+        config, (epoch, position) = self.config, divmod(step, self.steps_per_epoch)
+        chosen = _shuffled(len(self.data), config.seed, epoch)[position * config.batch_size :][: config.batch_size]
+        size = math.ceil(min(config.batch_size, len(self.data)) / self._parts)
+        rng = np.random.default_rng([config.seed, 2, step])
         shares = np.array_split(chosen, self._parts)
-        parts = side_by_side(lambda i: self._gradients(self.data[shares[i]], 1 / len(chosen), i), range(self._parts))
-        rate = learning_rate(self.config, (self.step + 0.5) / (self.config.epochs * self.steps_per_epoch))
-        params, moments, metrics, finite = update(
-            self._state.params, self._state.moments, list(parts), rate, self.config.clip_norm or math.inf
-        )
-        return _State(self.step + 1, params, moments), metrics, finite
+        return [make_batch(self.data[share], size, 1 / len(chosen), config, rng) for share in shares]
 
-    def _gradients(self, samples: Dataset, weight: float, part: int) -> Any:
-        rng = np.random.default_rng([self.config.seed, 2, self.step, part])
-        size = math.ceil(min(self.config.batch_size, len(self.data)) / self._parts)
-        batch = make_batch(samples, size, weight, self.config, rng)
-        return gradients(self._model.network, self._state.params, batch)
+
+@lru_cache(maxsize=8)
+def _shuffled(count: int, seed: int, epoch: int) -> np.ndarray:
+    return np.random.default_rng([seed, 1, epoch]).permutation(count)
 
 
 def count_parts(config: Config, n_inputs: int) -> int:
