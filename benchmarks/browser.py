@@ -1,4 +1,7 @@
-"""Start servers and drive Chromium. The browser tests use this too."""
+"""Start servers and drive Chromium. The browser tests use this too.
+
+Run by itself, it downloads a Chromium if the machine has none.
+"""
 
 import os
 import shutil
@@ -22,12 +25,15 @@ window.figure = (text) => window.Bokeh?.index && figures().find((view) => view.m
 """
 
 
+def system_chromium() -> str | None:
+    names = ("chromium", "chromium-browser", "google-chrome")
+    return os.environ.get("SPIKEVIZ_CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
+
+
 @contextmanager
 def chromium() -> Iterator[Browser]:
     """The Chromium in SPIKEVIZ_CHROMIUM or on the PATH, or else Playwright's own."""
-    names = ("chromium", "chromium-browser", "google-chrome")
-    path = os.environ.get("SPIKEVIZ_CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path) as browser:
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=system_chromium()) as browser:
         yield browser
 
 
@@ -80,3 +86,7 @@ def wait_for_points(page: Page, title: str, least: int = 1) -> None:
 def _listening(port: int) -> bool:
     with socket.socket() as client:
         return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+if __name__ == "__main__" and not system_chromium():
+    subprocess.run([sys.executable, "-m", "playwright", "install", "--only-shell", "chromium"])

@@ -18,7 +18,7 @@ from spikeviz.models.container import read_container, reading, write_container
 from spikeviz.models.model import Model
 from spikeviz.models.weights import Params
 from spikeviz.training.batches import Batch, make_batch
-from spikeviz.training.step import METRICS, Metrics, gradients, moments_at, update
+from spikeviz.training.step import METRICS, gradients, moments_at, update
 
 WARM_UP = 0.05
 PART_BYTES = 24 * 2**20

@@ -1,0 +1,31 @@
+# From the root of a clone:  conda env create -f environment.yml && conda activate spikeviz
+name: spikeviz
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - bokeh>=3.8
+  - filelock
+  - h5py>=3.10
+  - holoviews>=1.22
+  - jax>=0.9
+  - jupyterlab>=4
+  - linkify-it-py<3
+  - numba>=0.61
+  - numpy>=2
+  - optax>=0.2.6
+  - pandas>=2.2
+  - panel>=1.9
+  - param>=2.2
+  - pillow
+  - platformdirs
+  - pooch>=1.8
+  - pydantic>=2.7
+  - python-xxhash>=3
+  - requests
+  - tqdm
+  - dm-haiku>=0.0.17
+  - pip
+  - pip:
+      - -e .

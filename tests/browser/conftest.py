@@ -1,0 +1,46 @@
+import os
+from urllib.parse import urlparse
+
+import pytest
+from playwright.sync_api import Error, expect
+
+from benchmarks.browser import chromium, new_page
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    try:
+        with chromium() as browser:
+            yield browser
+    except Error as error:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(f"Chromium did not start: {error.message.splitlines()[0]}")
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a page as a new visitor. A console error, a dialog or an outside request fails the test."""
+    pages, faults = [], []
+
+    def refuse(route):
+        faults.append(f"outside request: {route.request.url}")
+        route.abort()
+
+    def open_page(address):
+        pages.append(page := new_page(browser))
+        page.set_default_timeout(60_000)
+        page.route(lambda url: url.startswith("http") and urlparse(url).hostname != "localhost", refuse)
+        page.on("console", lambda line: line.type == "error" and faults.append(f"{line.text} {line.location['url']}"))
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.on("dialog", lambda dialog: (faults.append("a name ran as a script"), dialog.dismiss()))
+        page.goto(address)
+        return page
+
+    yield open_page
+    found = faults[:]  # the server is gone by now, and closing the page may add complaints about that
+    for page in pages:
+        page.context.close()
+    assert found == []

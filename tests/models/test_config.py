@@ -1,0 +1,49 @@
+from pathlib import Path
+
+import pytest
+
+import spikeviz as sv
+from spikeviz.models.config import GROUPS
+from spikeviz.models.losses import ACCUMULATORS
+from spikeviz.models.neurons import NEURONS
+from spikeviz.models.surrogates import SURROGATES
+from tests.files import write_h5
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"preset": "quick"}, "fast, lif, spyx"),
+        ({"epoch": 3}, "Did you mean epochs"),
+        ({"epochs": 0}, "epochs=0"),
+        ({"hidden": "12,x"}, "hidden='x'"),
+        ({"hidden": []}, "hidden"),
+        ({"learning_rate": float("nan")}, "finite"),
+        ({"neuron": "izhikevich"}, "'adlif'"),
+        ({"rate_min_hz": 50}, "rate_max_hz"),
+    ],
+)
+def test_bad_settings_are_named(settings, message):
+    with pytest.raises(sv.SettingsError, match=message):
+        sv.Config.of(**settings)
+
+
+def test_every_choice_is_implemented():
+    for name, table in (("neuron", NEURONS), ("surrogate", SURROGATES), ("loss", ACCUMULATORS)):
+        assert set(sv.Config.choices(name)) == set(table)
+
+
+def test_the_manual_lists_every_setting():
+    manual = (Path(__file__).parents[2] / "docs" / "training.md").read_text()
+    assert [name for name in sv.Config.names(*GROUPS) if f"`{name}`" not in manual] == []
+
+
+def test_the_data_sets_the_duration_unless_the_preset_does(toy, tmp_path):
+    long = sv.load(write_h5(tmp_path / "x.h5", [[0, 3.25]], [[0, 699]]))
+    fitted = [sv.Config.of(preset).fitted_to(data) for preset, data in (("fast", toy), ("fast", long), ("spyx", long))]
+    assert [(c.duration_ms, c.pool, c.shift_channels) for c in fitted] == [(300, 1, 0), (3300, 5, 30), (1000, 1, 0)]
+
+
+def test_a_run_too_large_for_memory_is_refused_with_the_estimate(toy):
+    with pytest.raises(sv.SettingsError, match=r"about [\d,.]+ GiB"):
+        sv.Config.of(hidden=8192, batch_size=4096).fitted_to(toy)

@@ -1,0 +1,74 @@
+import json
+import socket
+import subprocess
+import sys
+
+import pytest
+
+import spikeviz as sv
+from spikeviz.cli import main
+from tests.files import write_h5
+
+
+@pytest.fixture
+def cli(capsys):
+    def call(*arguments):
+        code = main([str(argument) for argument in arguments])
+        return code, *capsys.readouterr()
+
+    return call
+
+
+def test_info(cli, toy_folder):
+    summary = json.loads(cli("info", toy_folder, "--split", "test", "--json")[1])
+    assert [summary[key] for key in ("samples", "spikes", "channels", "classes", "speakers")] == [70, 21_000, 40, 4, 6]
+    assert "72,000 on 40 channels" in cli("info", toy_folder)[1]
+
+
+def test_info_counts_empty_samples_and_keeps_names_as_text(cli, tmp_path):
+    out = cli("info", write_h5(tmp_path / "x.h5", [[], [0.5]], [[], [1]], names=["\x1b[2Jfünf"]))[1]
+    assert "of which 1 are empty" in out and "median 500 ms" in out
+    assert "\x1b" not in out and "fünf" in out
+
+
+def test_train_then_evaluate(cli, toy_folder, tmp_path):
+    flags = ["--epochs", 2, "--hidden", "16,8", "--dt-ms", 20, "--validation", "none", "--no-recurrent"]
+    code, out, _ = cli("train", toy_folder, "--preset", "lif", "--out", tmp_path / "run", "--json", *flags)
+    config = sv.load_run(tmp_path / "run").config
+    assert (code, len(json.loads(out)["epoch_seconds"])) == (0, 2)
+    assert (config.neuron, config.hidden, config.dt_ms, config.recurrent) == ("cuba", (16, 8), 20, False)
+    score = json.loads(cli("evaluate", tmp_path / "run", toy_folder, "--json")[1])
+    expected = sv.load_model(tmp_path / "run").evaluate(sv.load(toy_folder, "test")).accuracy
+    assert (score["split"], score["samples"], score["accuracy"]) == ("test", 70, expected)
+    assert "trained on all of them" in cli("evaluate", tmp_path / "run", toy_folder, "--split", "train")[1]
+    assert "Saved in" in cli("train", toy_folder, "--out", tmp_path / "run", "--resume")[1]
+
+
+def test_bad_input_prints_one_message_and_fails(cli, toy_folder, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        for arguments, message in [
+            (["info", tmp_path / "gone.h5", "--json"], "no file or folder"),
+            (["train", toy_folder, "--epochs", "many", "--out", tmp_path / "run"], "epochs='many'"),
+            (["train", toy_folder, "--dt-ms", "0.001", "--out", tmp_path / "run"], "milliseconds"),
+            (["evaluate", tmp_path, toy_folder], "not a run"),
+            (["explore", tmp_path / "gone"], "no file or folder"),
+            (["explore", toy_folder, "--port", taken.getsockname()[1]], "Cannot listen"),
+        ]:
+            code, out, err = cli(*arguments)
+            assert (code, out, err.count("\n")) == (1, "", 1)
+            assert message in err
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("code", "absent"),
+    [
+        ("", {"jax", "panel", "numpy"}),
+        ("sv.rasterize(data := sv.load(path)); sv.analysis.summarize(data)", {"jax", "panel"}),
+        ("sv.plots.raster(sv.load(path)[0]); sv.explore(sv.load(path)).__panel__().get_root()", {"jax"}),
+    ],
+)
+def test_nothing_heavy_loads_before_it_is_needed(toy_folder, code, absent):
+    script = f"import sys, spikeviz as sv\npath = {str(toy_folder)!r}\n{code}\nprint(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert not absent & set(loaded.split())
