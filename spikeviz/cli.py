@@ -30,17 +30,19 @@ def info(data: str, split: str | None) -> Result:
 def train(data: str, split: str | None, limit: int | None, **options: Any) -> Result:
     """Train a network, and save the run."""
     run = sv.train(sv.load(data, split, limit=limit), **options)
-    epochs = run.log.epochs
+    epochs, cost = run.log.epochs, sv.analysis.binning_cost(run.parts.train, run.config.binning())
     result = {
         "path": str(run.path),
         "status": run.status,
         "validation": run.validation_description,
         "epoch_seconds": [row["seconds"] for row in epochs],
+        "spikes": {"total": cost.spikes, "cropped": cost.cropped, "merged": cost.merged},
         "history": epochs,
         "config": run.config.model_dump(),
     }
     table = run.history.dropna(axis=1).to_string(index=False, float_format="{:.3f}".format)
-    return result, f"{table}\n\nValidation: {run.validation_description}.\nSaved in {run.path}"
+    lost = f"Of {cost.spikes:,} training spikes, binning cropped {cost.cropped:,} and merged {cost.merged:,}."
+    return result, f"{table}\n\n{lost}\nValidation: {run.validation_description}.\nSaved in {run.path}"
 
 
 def evaluate(run: str, data: str, split: str | None) -> Result:
@@ -59,7 +61,7 @@ def evaluate(run: str, data: str, split: str | None) -> Result:
 
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
-    options = vars(_parser(with_settings="train" in argv).parse_args(argv))
+    options = vars(_parser(with_settings=argv[:1] == ["train"]).parse_args(argv))
     command, as_json = options.pop("command"), options.pop("json", False)
     try:
         result = command(**options)

@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-_loaded_in: dict[str, str | None] = {}
+_sent: dict[str, str | None] = {}
 
 
 def kernel() -> Any:
@@ -15,18 +15,19 @@ def kernel() -> Any:
 def load_scripts() -> None:
     """Put Bokeh's and Panel's scripts into the page itself, where by default they come from a CDN.
 
-    They are several megabytes, so they go into one cell's output. Running that cell again
-    clears its output, so they are then put back.
+    They are several megabytes, so only one cell's output carries them. They are sent again to
+    a page that was reloaded, and when that cell is run again, which clears its output.
     """
-    if (shell := kernel()) is None:
+    request = shell.kernel.get_parent() if (shell := kernel()) else {}
+    header, cell = request.get("header", {}), request.get("metadata", {}).get("cellId")
+    if header.get("msg_type") != "execute_request" or header["msg_id"] == _sent.get("request"):
         return
-    request = shell.kernel.get_parent()
-    cell, run = request.get("metadata", {}).get("cellId"), request.get("header", {}).get("msg_id")
-    if request.get("header", {}).get("msg_type") != "execute_request":
-        return
-    if not _loaded_in or (cell is not None and cell == _loaded_in["cell"] and run != _loaded_in["run"]):
-        import holoviews.plotting.bokeh  # noqa: F401
+    if header["session"] != _sent.get("page") or (cell is not None and cell == _sent["cell"]):
+        import holoviews as hv
         import panel as pn
 
-        pn.extension(inline=True)
-        _loaded_in.update(cell=cell, run=run)
+        _sent.update(page=header["session"], request=header["msg_id"], cell=cell)
+        pn.config.inline = True  # type: ignore[misc]
+        hv.extension("bokeh", inline=True, logo=False)
+        for kind in (hv.Element, hv.Overlay, hv.Layout):  # HoloViews' own display still asks the CDN for stylesheets
+            hv.Store.set_display_hook("html+js", kind, lambda plot: pn.pane.HoloViews(plot)._repr_mimebundle_())

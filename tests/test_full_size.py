@@ -44,3 +44,12 @@ def test_notebooks_run(shd_by_name, path, tmp_path):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert any("application/vnd.holoviews_exec.v0+json" in output.get("data", {}) for output in outputs)
     assert not [output.text for output in outputs if re.search("warning|error", output.get("text", ""), re.IGNORECASE)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["data", "training", "inspecting"])
+def test_the_manuals_examples_run(shd_by_name, page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text(), re.DOTALL)
+    assert examples
+    exec("\n".join(examples), {})

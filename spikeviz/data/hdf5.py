@@ -14,7 +14,7 @@ from spikeviz.errors import DataError
 
 EAR_CHANNELS = 700
 MAX_CHANNELS = 2**20
-MAX_CLASSES = 2**16
+MAX_CLASSES = 1000
 MAX_SAMPLES = 10_000_000
 KEEP_BYTES = 512 * 2**20
 ROWS_PER_READ = 128
@@ -183,6 +183,8 @@ class Hdf5Source:
 
     def _names(self, file: h5py.File) -> tuple[str, ...]:
         names = tuple(self._column(file, "extra/keys").asstr("utf-8", "replace")[()])
+        if len(names) > MAX_CLASSES:
+            raise self._error(f"it names {len(names):,} classes, past the limit of {MAX_CLASSES:,}")
         if len(set(names)) < len(names):
             raise self._error("extra/keys gives two classes the same name")
         return names

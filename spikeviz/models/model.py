@@ -24,6 +24,7 @@ from spikeviz.models.neurons import THRESHOLD
 from spikeviz.models.weights import Params
 
 FORMAT, VERSION = "spikeviz model", 1
+WAKING_HZ = 5
 
 
 @partial(compiled, static=1)
@@ -53,7 +54,10 @@ class Model:
     def untrained(cls, config: Config, data: Dataset) -> "Model":
         """A new network for `data`. `config` must have been `fitted_to` it."""
         params = Network.of(config, data.n_channels, len(data.class_names)).init(config.seed)
-        return cls(config, params, data.n_channels, data.class_names, data.named, np.unique(data.digests))
+        model = cls(config, params, data.n_channels, data.class_names, data.named, np.unique(data.digests))
+        if len(config.hidden) > 1 or config.surrogate == "boxcar":
+            model._wake(data.select(limit=model._batch_size))
+        return model
 
     @cached_property
     def network(self) -> Network:
@@ -160,6 +164,19 @@ class Model:
         sizes = self.config.hidden
         work = self.config.binning().n_steps * sum(sizes) * (self.network.n_inputs + max(sizes))
         return 16 if work < 1e8 else 4
+
+    def _wake(self, probe: Dataset) -> None:
+        """Scale each layer's first input weights up until it fires.
+
+        One nearly silent layer learns to fire through its surrogate's tails. A boxcar has none,
+        and the layers after a silent one get neither input nor gradient.
+        """
+        for i in range(len(self.config.hidden)):
+            for _ in range(12):
+                spikes = np.asarray(self._run(probe, [])[0].spikes[i])[:, : len(probe)]
+                if spikes.mean() * 1000 / self.config.dt_ms >= WAKING_HZ:
+                    break
+                self.params[f"layer_{i}"]["w"] = self.params[f"layer_{i}"]["w"] * np.float32(1.5)
 
     def _run(self, samples: Iterable[Sample], labels: Any) -> Any:
         rasters = self.config.binning().apply(samples, self._batch_size, self.n_channels)

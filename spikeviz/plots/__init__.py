@@ -1,6 +1,5 @@
 """Data in, HoloViews object out."""
 
-from spikeviz.notebook import load_scripts
 from spikeviz.plots.curves import accuracy_curve, batch_curve
 from spikeviz.plots.scores import accuracy_by, confusion
 from spikeviz.plots.spikes import binned, class_averages, distribution, raster
@@ -17,5 +16,3 @@ __all__ = [
     "raster",
     "recording",
 ]
-
-load_scripts()

@@ -25,7 +25,9 @@ def patch(figure: Any, old: Any, new: Any) -> None:
             source.data = {"image": [element.data[::-1].copy()], **frame}
             glyph.color_mapper.update(palette=style["cmap"], high=_options(element, "plot")["clim"][1])
             continue
-        source.data = {key: element.dimension_values("color" if key == "text_color" else key) for key in source.data}
+        source.data = {dimension.name: element.dimension_values(dimension) for dimension in element.dimensions()}
+        if isinstance(element, hv.Labels):
+            glyph.text_color = style["text_color"]  # a column, where HoloViews may have put its one value
         glyph.update(**{name: style[name] for name in ("line_color", "fill_color", "size") if name in style})
     before, after = _options(old, "plot"), _options(new, "plot")
     figure.title.text = after["title"].format()

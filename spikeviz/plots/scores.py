@@ -1,9 +1,11 @@
 """Plots of an evaluation."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import holoviews as hv
 import numpy as np
+from bokeh.models.formatters import CustomJSTickFormatter
+from bokeh.models.ranges import FactorRange
 
 from spikeviz.analysis import Evaluation
 from spikeviz.plots.style import ACCENT, class_color, framed, shades
@@ -36,6 +38,7 @@ def confusion(
         hover_tooltips=[("True class", "@true"), ("Answer", "@answer"), ("Samples", "@samples")],
         active_tools=[],
         toolbar=None,
+        hooks=[_short_names],
     )
 
 
@@ -67,4 +70,13 @@ def accuracy_by(evaluation: Evaluation, key: Literal["class", "speaker"] = "clas
         hover_tooltips=[(key.capitalize(), "@group"), ("Accuracy", "@accuracy{0.0}%"), ("Samples", "@samples")],
         active_tools=[],
         toolbar=None,
+        hooks=[_short_names],
     )
+
+
+def _short_names(plot: Any, element: Any) -> None:
+    """A long name would squeeze the plot out of its frame. Hovering shows it whole."""
+    figure = plot.state
+    for axis, axis_range in ((figure.xaxis[0], figure.x_range), (figure.yaxis[0], figure.y_range)):
+        if isinstance(axis_range, FactorRange) and not isinstance(axis.formatter, CustomJSTickFormatter):
+            axis.formatter = CustomJSTickFormatter(code="return tick.length > 11 ? tick.slice(0, 10) + '…' : tick")

@@ -23,46 +23,41 @@ def raster(sample: Sample, *, until_ms: float | None = None) -> hv.Points:
     """One dot for each spike, in the colour of the sample's class."""
     if not isinstance(sample, Sample):
         raise DataError(f"raster takes one sample, such as data[0], not {type(sample).__name__}.")
-    return framed(
-        hv.Points({"time": sample.times_ms, "channel": sample.channels}, [TIME, CHANNEL]),
-        f"“{sample.class_name}”: one dot for each of {len(sample.times_ms):,} spikes",
-        height=HEIGHT,
-        xlim=(0, until_ms or sample.duration_ms * 1.02 or 1),
-        ylim=(-0.5, sample.n_channels - 0.5),
-        marker="square",
-        size=2 if len(sample.times_ms) > 500 else 4,
-        fill_color=class_color(sample.label),
-        line_color=None,
-        tools=["hover"],
-        hover_tooltips=[("Time", "@time{0.00} ms"), ("Channel", "@channel")],
-        hooks=[_one_tooltip],
-    )
+    dots = _dots({"time": sample.times_ms, "channel": sample.channels}, sample.label)
+    title = f"“{sample.class_name}”: one dot for each of {len(sample.times_ms):,} spikes"
+    return _on_sample_axes(dots, title, sample, until_ms or sample.duration_ms * 1.02 or 1)
 
 
 def binned(sample: Sample, binning: Binning, *, until_ms: float | None = None) -> hv.Element:
     """The sample as a network sees it, on the axes of `raster`."""
     counts = binning.apply([sample], 1, sample.n_channels)[0]
-    title = f"Binned to {len(counts)} × {counts.shape[1]}: " + (
-        "filled where there is a spike" if binning.binary else "darker means more spikes"
-    )
-    if len(counts) <= 400 and counts.shape[1] <= HEIGHT - 80:
-        plot = image(counts, len(counts) * binning.dt_ms, counts.shape[1] * binning.pool)
+    (steps, rows), end_ms = counts.shape, len(counts) * binning.dt_ms
+    if steps * max(1, (until_ms or end_ms) / end_ms) <= 300 and rows <= HEIGHT - 80:
+        plot = image(counts, end_ms, rows * binning.pool)
+        plot = plot.opts(cmap=shades(class_color(sample.label)), clim=(0, max(1, int(counts.max()))), tools=["hover"])
+        reading = "filled where there is a spike" if binning.binary else "darker means more spikes"
     else:  # an image with more bins than pixels would hide some
-        steps, columns = np.nonzero(counts)
-        left, bottom = steps * binning.dt_ms, columns * binning.pool - 0.5
-        cells = (left, bottom, left + binning.dt_ms, bottom + binning.pool, counts[steps, columns])
-        plot = hv.Rectangles(cells, [TIME, CHANNEL, "end", "top"], COUNT)
-        plot = plot.opts(color="count", line_width=0.6, line_color="count", hover_tooltips=[("Spikes", "@count")])
-    return framed(
-        plot,
-        title,
-        height=HEIGHT,
-        xlim=(0, until_ms or len(counts) * binning.dt_ms),
-        ylim=(-0.5, sample.n_channels - 0.5),
-        cmap=shades(class_color(sample.label)),
-        clim=(0, max(1, int(counts.max()))),
+        step, row = np.nonzero(counts)
+        centres = {"time": (step + 0.5) * binning.dt_ms, "channel": (row + 0.5) * binning.pool - 0.5}
+        plot, reading = _dots(centres | {"count": counts[step, row]}, sample.label), "a dot in each filled bin"
+    return _on_sample_axes(plot, f"Binned to {steps} × {rows}: {reading}", sample, until_ms or end_ms)
+
+
+def _dots(columns: dict[str, np.ndarray], label: int) -> hv.Points:
+    counted = "count" in columns
+    return hv.Points(columns, [TIME, CHANNEL], [COUNT] * counted).opts(
+        marker="square",
+        size=2 if len(columns["time"]) > 500 else 4,
+        fill_color=class_color(label),
+        line_color=None,
         tools=["hover"],
+        hover_tooltips=[("Time", "@time{0.00} ms"), ("Channel", "@channel{0.[0]}"), *[("Spikes", "@count")] * counted],
     )
+
+
+def _on_sample_axes(plot: Any, title: str, sample: Sample, until_ms: float) -> Any:
+    limits = {"xlim": (0, until_ms), "ylim": (-0.5, sample.n_channels - 0.5)}
+    return framed(plot, title, height=HEIGHT, hooks=[_one_tooltip], **limits)
 
 
 def average(mean: np.ndarray, binning: Binning, label: int, name: str, *, height: int = HEIGHT) -> hv.Image:

@@ -9,6 +9,8 @@ import holoviews as hv
 import holoviews.plotting.bokeh
 import numpy as np
 
+from spikeviz.notebook import load_scripts
+
 INK, MUTED, FAINT, ACCENT, SECOND = "#1f2933", "#5b6773", "#c8cfd6", "#2457c5", "#d9730d"
 TIME = hv.Dimension("time", label="Time", unit="ms")
 CHANNEL = hv.Dimension("channel", label="Channel")
@@ -35,6 +37,7 @@ def literal(text: str) -> str:
 
 def framed(plot: Any, title: str, *, height: int, hooks: Any = (), **options: Any) -> Any:
     """Give `plot` the common frame. `title` is the one line on how to read it."""
+    load_scripts()
     common = {
         "title": literal(title).replace("{", "{{").replace("}", "}}"),
         "responsive": True,

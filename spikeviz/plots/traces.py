@@ -1,12 +1,13 @@
 """The inside of a network during one sample, stacked on one time axis."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import holoviews as hv
 import numpy as np
 from bokeh.models.annotations.geometry import Span
-from bokeh.models.tools import CrosshairTool, CustomJSHover
+from bokeh.models.tools import BoxZoomTool, CrosshairTool, CustomJSHover, HoverTool, ResetTool
 
 from spikeviz.analysis import Recording, Trace
 from spikeviz.errors import SettingsError
@@ -16,7 +17,7 @@ from spikeviz.plots.style import CHANNEL, FAINT, INK, MUTED, TIME, class_color, 
 Limits = dict[str, tuple[float, float]]
 NEURON = hv.Dimension("neuron", label="Neuron")
 NEURON_COLORS = ("#2457c5", "#d9730d", "#16875b", "#a23bb5", "#b3261e", "#5b6773")
-_LABEL_ROOM = 0.11
+_LABEL_ROOM = 0.13
 _PIXELS = 600
 
 
@@ -73,9 +74,7 @@ def stack(recorded: Recording, layer: int, neurons: Sequence[int] | None, limits
             xlim=(0, recorded.duration_ms * (1 + _LABEL_ROOM)),
             xaxis="bottom" if last else None,
             yticks=3,
-            default_tools=["xbox_zoom", "reset"],
-            active_tools=["xbox_zoom"],
-            hooks=[_one_time_axis],
+            hooks=[partial(_join_stack, recorded.class_names)],
         )
         for plot, pixels, title in rows
     ]
@@ -108,13 +107,11 @@ def _classes(recorded: Recording, trace: Trace, limits: Limits) -> hv.Overlay:
     gaps = np.pad(values, ((0, 1), (0, 0)), constant_values=np.nan)
     which = np.arange(len(names), dtype=np.int32).repeat(len(gaps))
     x = np.tile(np.r_[times, times[-1]].astype(np.float32), len(names))
-    name_of = CustomJSHover(args={"names": list(names)}, code="return names[value]")
     everyone = hv.Curve({"time": x, y.name: gaps.T.ravel(), "line": which}, TIME, [y, "line"]).opts(
         line_color=FAINT,
         line_width=1,
         tools=["hover"],
-        hover_tooltips=[("Class", "@line{custom}"), ("Value", f"@{y.name}{{0.00}}")],
-        hover_formatters={"@line": name_of},
+        hover_tooltips=[("Class", "@{line}{custom}"), ("Value", f"@{y.name}{{0.00}}")],
     )
     forward = (recorded.prediction, recorded.label)
     lines = [everyone, *(_line(times, values[:, i], y, line_color=class_color(i), line_width=2.2) for i in forward)]
@@ -138,11 +135,10 @@ def _labelled(
     (low, high), gap = ylim, 0.14 * (ylim[1] - ylim[0])
     steps = gap * np.arange(len(ends))
     lifted = np.maximum.accumulate(np.array(heights, float) - steps).clip(low + gap / 2, high - gap * (len(ends) - 0.5))
-    columns = {"time": np.full(len(ends), end_ms * 1.003), y.name: lifted + steps, "text": texts, "color": colors}
-    labels = hv.Labels(columns, [TIME, y], ["text", "color"])
-    return hv.Overlay([*lines, labels.opts(text_color="color", text_align="left", text_font_size="11px")]).opts(
-        ylim=ylim
-    )
+    columns = {"time": np.full(len(ends), end_ms * 1.003), y.name: lifted + steps, "text": texts, "text_color": colors}
+    labels = hv.Labels(columns, [TIME, y], ["text", "text_color"])
+    layers = [*lines, labels.opts(text_color="text_color", text_align="left", text_font_size="11px")]
+    return hv.Overlay(layers).opts(ylim=ylim)
 
 
 def _widened(limits: Limits, key: str, values: np.ndarray) -> tuple[float, float]:
@@ -154,8 +150,8 @@ def _widened(limits: Limits, key: str, values: np.ndarray) -> tuple[float, float
     return limits[key]
 
 
-def _one_time_axis(plot: Any, element: Any) -> None:
-    """Give the stacked figures of a page one time range, one cursor, and frames that line up."""
+def _join_stack(names: list[str], plot: Any, element: Any) -> None:
+    """Give the stacked figures of a page one time range, one cursor, the same tools, and frames that line up."""
     if "cursor" in plot.handles:
         return
     figure = plot.state
@@ -166,4 +162,7 @@ def _one_time_axis(plot: Any, element: Any) -> None:
     figure.x_range, cursor = holder._time_axes.setdefault(plot.xlim, (figure.x_range, cursor))
     figure.update(min_border_left=62, min_border_top=0, min_border_bottom=6)
     plot.handles["cursor"] = CrosshairTool(overlay=cursor, visible=False)
-    figure.add_tools(plot.handles["cursor"])
+    zoom = BoxZoomTool(dimensions="width")
+    formatters = {"@{line}": CustomJSHover(args={"names": list(names)}, code="return names[value]")}
+    hovers = [tool.clone(visible=False, formatters=formatters) for tool in figure.tools if isinstance(tool, HoverTool)]
+    figure.toolbar.update(tools=[zoom, ResetTool(), plot.handles["cursor"], *hovers], active_drag=zoom)

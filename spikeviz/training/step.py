@@ -54,4 +54,4 @@ def update(
 
 
 def moments_at(step: int, mean: np.ndarray, variance: np.ndarray) -> Any:
-    return optax.ScaleByAdamState(count=np.int32(step), mu=mean, nu=variance)  # type: ignore[arg-type]
+    return optax.ScaleByAdamState(count=np.int32(step), mu=mean, nu=variance)

@@ -16,9 +16,12 @@ from spikeviz.ui.state import Choice, State
 ALL = "all"
 
 
-def thumbnail_binning(data: Dataset) -> Binning:
+def overview_binning(data: Dataset, steps: int = 100, rows: int = 70) -> Binning:
+    """Bins for a picture of this size, into which 19 samples in 20 fit."""
     duration_ms = float(np.quantile(data.durations_ms, 0.95)) if len(data) else 0
-    return Binning(dt_ms=(duration_ms or 1) / 100, duration_ms=duration_ms or 1, pool=math.ceil(data.n_channels / 70))
+    return Binning(
+        dt_ms=(duration_ms or 1) / steps, duration_ms=duration_ms or 1, pool=math.ceil(data.n_channels / rows)
+    )
 
 
 def card(key: int, counts: np.ndarray, label: int, title: str, note: str) -> dict[str, Any]:
@@ -83,7 +86,7 @@ class Chooser:
         total = len(self._matching)
         self._page = max(0, min(self._page + pages, (total - 1) // self._page_size))
         start = self._page * self._page_size
-        positions, binning = self._matching[start : start + self._page_size], thumbnail_binning(data)
+        positions, binning = self._matching[start : start + self._page_size], overview_binning(data)
         cards = []
         with self.state.reporting(clear=False):
             for position, sample in zip(positions.tolist(), data[positions], strict=True):

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 import holoviews as hv
+import numpy as np
 import panel as pn
 
 from spikeviz import analysis, plots
@@ -12,7 +13,7 @@ from spikeviz.data.dataset import Dataset
 from spikeviz.errors import SettingsError
 from spikeviz.models.config import Config
 from spikeviz.plots.spikes import average
-from spikeviz.ui.chooser import Chooser, card, thumbnail_binning
+from spikeviz.ui.chooser import Chooser, card, overview_binning
 from spikeviz.ui.form import Form
 from spikeviz.ui.loader import Loader
 from spikeviz.ui.parts import Gallery, LivePlot, Text, button, column, heading, row, styled
@@ -38,7 +39,7 @@ class DataView(View):
         self.form = Form(self._set)
         self.mode = styled(pn.widgets.RadioButtonGroup, options=list(MODES), width=340, align="end")
         self.sample_cost, self.total_cost = Text(look="note"), Text(look="note")
-        self.carry = button("Use these in Train", self._carry)
+        self.carry = button("Use these in Train", self._carry, visible=isinstance(data, State))
         self.caption, self.raw, self.binned = Text(look="lead line"), LivePlot(), LivePlot()
         self.averages, self.average = Gallery(self._show_average), LivePlot()
         self.summary, self.durations, self.counts = column(), LivePlot(), LivePlot()
@@ -85,13 +86,13 @@ class DataView(View):
         speaker = self.chooser.wanted_speaker
         if mode == "Samples" and state.choice and self.changed("sample", state.choice, binning):
             self._show_sample(binning)
-        elif mode == "Class averages" and self.changed("averages", data, speaker, binning):
-            state.later("averages", partial(_averages, data.select(speaker=speaker), binning), self._show_averages)
+        elif mode == "Class averages" and self.changed("averages", data, speaker):
+            state.later("averages", partial(_averages, data.select(speaker=speaker)), self._show_averages, in_turn=True)
         elif mode == "Summary" and self.changed("summary", data, speaker):
             self._show_summary(data.select(speaker=speaker))
         if self.changed("cost", data, binning):
             self.total_cost.text = "The whole split: counting…"
-            state.later("cost", partial(analysis.binning_cost, data, binning), self._show_total)
+            state.later("cost", partial(analysis.binning_cost, data, binning), self._show_total, in_turn=True)
 
     def _binning(self, data: Dataset) -> Binning:
         binning = Config.of(**self.settings).binning(data)
@@ -111,7 +112,7 @@ class DataView(View):
         self.chooser.mark()
         self.caption.text = describe(data, position)
         self.raw.draw(plots.raster(sample, until_ms=until_ms))
-        self.binned.draw(plots.binned(sample, binning, until_ms=until_ms), (until_ms, sample.n_channels))
+        self.binned.draw(plots.binned(sample, binning, until_ms=until_ms))
         self.sample_cost.text = _cost_text("This sample", analysis.binning_cost(sample, binning))
 
     def _show_total(self, cost: analysis.BinningCost) -> None:
@@ -154,12 +155,11 @@ def describe(data: Dataset, position: int) -> str:
     return f"“{name}”{who} · sample {data.rows[position]:,} of the {data.file_split} file"
 
 
-def _averages(data: Dataset, binning: Binning) -> Any:
-    names, small = data.class_names, analysis.class_averages(data, thumbnail_binning(data))
-    cards = [
-        card(label, mean, label, names[label], f"{(data.labels == label).sum():,}") for label, mean in small.items()
-    ]
-    return names, binning, analysis.class_averages(data, binning), cards
+def _averages(data: Dataset) -> Any:
+    names, sizes, binning = data.class_names, np.bincount(data.labels), overview_binning(data, 200, 240)
+    means = analysis.class_averages(data, binning)
+    cards = [card(label, mean, label, names[label], f"{sizes[label]:,}") for label, mean in means.items()]
+    return names, binning, means, cards
 
 
 def _cost_text(what: str, cost: analysis.BinningCost) -> str:

@@ -32,7 +32,7 @@ class InspectView(View):
     """Traces of one sample, beside the confusion matrix and accuracy by class and speaker.
 
     Give it a model and a dataset, or a run. It follows a run's weights as they change, and
-    opens on its validation samples unless `data` is given.
+    shows its validation samples unless `data` is given.
     """
 
     place = "Inspect"
@@ -49,7 +49,7 @@ class InspectView(View):
         self.data: Dataset | None = None
         self.evaluation: Evaluation | None = None
         self.recording: Recording | None = None
-        self._given, self._asked_at, self._steps = data, 0.0, 0
+        self._given, self._asked_at, self._next_at, self._steps = data, 0.0, 0.0, 0
         self._limits: Limits = {}
         self._setting = False
 
@@ -57,7 +57,7 @@ class InspectView(View):
         self.source = styled(pn.widgets.Select, label="Samples")
         self.cell = button("", self._leave_cell, visible=False)
         self.layer = styled(pn.widgets.Select, label="Layer", width=70)
-        self.neurons = styled(pn.widgets.MultiChoice, max_items=len(NEURON_COLORS), placeholder="+ neuron", width=300)
+        self.neurons = styled(pn.widgets.MultiChoice, max_items=len(NEURON_COLORS), placeholder="+ neuron", width=280)
         self.verdict, self.caption, self.score = Text(look="lead line"), Text(look="note line"), Text(look="lead")
         self.traces, self.confusion = [LivePlot(margin=(0, 4)) for _ in range(5)], LivePlot(on_tap=self.open_cell)
         self.by_class, self.by_speaker = LivePlot(), LivePlot()
@@ -67,7 +67,11 @@ class InspectView(View):
             column(
                 self.source, row(chooser.label, chooser.speaker), self.cell, chooser.gallery, chooser.pager, width=250
             ),
-            column(row(column(self.verdict, self.caption), self.layer, self.neurons), *self.traces, min_width=480),
+            column(
+                row(column(self.verdict, self.caption), self.layer, self.neurons),
+                *self.traces,
+                styles={"min-width": "560px"},
+            ),
             column(self.score, self.confusion, self.by_class, self.by_speaker, width=390),
             margin=(4, 8, 0, 8),
             styles={"flex-wrap": "wrap"},
@@ -89,9 +93,11 @@ class InspectView(View):
             self.model = self.data = None
             self._offer_sources(run)
         steps, now = run.steps if run else 0, time.monotonic()
-        due = not run or run.status != "running" or now - self._asked_at > FOLLOW_SECONDS
+        due = not run or run.status != "running" or now > self._next_at
         newer = due and not state.busy_with("inspect") and self.changed("weights", run, steps)
-        if self.changed("source", run, self.source.value) or newer:
+        if other := self.changed("source", run, self.source.value):
+            self.score.text = "Scoring…"
+        if other or newer:
             self._ask(steps)
         if state.downloaded and state.busy_with("inspect"):
             self.score.text = download_text(state.downloaded)
@@ -119,7 +125,7 @@ class InspectView(View):
 
     def _offer_sources(self, run: Run | None) -> None:
         sources: dict[str, Any] = {} if self._given is None else {f"{self._given.split} (given)": self._given}
-        if run:
+        if run and not sources:
             train, validation, _ = run.parts
             sources |= {"validation": validation} if validation else {}
             sources |= {"training samples": train} | (
@@ -138,12 +144,14 @@ class InspectView(View):
             data = open_shared(run.parts.train.origin, source, self.state.note_bytes) if source == "test" else source
             return data, model.evaluate(data)
 
-        self.state.later("inspect", work, partial(self._take, run, model, steps))
+        self.state.later("inspect", work, partial(self._take, run, model, steps), in_turn=True)
 
     def _take(self, run: Run | None, model: "Model", steps: int, result: tuple[Dataset, Evaluation]) -> None:
         if run is not self.state.run:
             return
         data, self.evaluation = result
+        now = time.monotonic()
+        self._next_at = now + max(FOLLOW_SECONDS, 4 * (now - self._asked_at))  # a large split must not starve the run
         fresh, self.model, self._steps = self.model is None, None, steps
         if fresh or self.changed("limits", steps // max(run.log.steps_per_epoch, 1) if run else 0):
             self._limits = {}  # scales hold still for one epoch's weights

@@ -122,11 +122,16 @@ def heading(text: str) -> Text:
 
 
 def row(*items: Any, **params: Any) -> pn.Row:
-    return styled(pn.Row, objects=list(items), **{"margin": 0, **params})
+    return _box(pn.Row, items, **params)
 
 
 def column(*items: Any, **params: Any) -> pn.Column:
-    return styled(pn.Column, objects=list(items), **{"margin": 0, **params})
+    return _box(pn.Column, items, **params)
+
+
+def _box(kind: type[_Part], items: Any, margin: Any = 0, styles: dict[str, str] | None = None, **params: Any) -> _Part:
+    # Panel makes a box as wide as its children side by side, which would keep a row from wrapping.
+    return styled(kind, objects=list(items), margin=margin, styles={"min-width": "0"} | (styles or {}), **params)
 
 
 def offer(select: Any, options: dict[str, Any], value: Any) -> None:

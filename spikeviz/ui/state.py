@@ -5,7 +5,7 @@ import secrets
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -60,6 +60,7 @@ class State(param.Parameterized):
         self._given, self._bytes = data, None
         self._tasks: dict[str, tuple[Future[Any], Callable[[Any], object]]] = {}
         self._seen: Any = None
+        self._turn = threading.Lock()
         self.offer = next(iter(self.catalog.origins))
         if data is not None:
             self.split = data.file_split
@@ -105,15 +106,25 @@ class State(param.Parameterized):
             self.owner = owner
             self.run = RUNS.latest(owner)
 
-    def later(self, name: str, work: Callable[[], Any], then: Callable[[Any], object]) -> None:
-        """Do `work` on a thread, and give its result to `then` in a later `tick`. It replaces a task of its name."""
+    def later(
+        self, name: str, work: Callable[[], Any], then: Callable[[Any], object], *, in_turn: bool = False
+    ) -> None:
+        """Do `work` on a thread, and give its result to `then` in a later `tick`.
+
+        It replaces any task of its name. With `in_turn` it waits for other such tasks, and is dropped if
+        it is replaced meanwhile, so that quick clicks cannot pile work up.
+        """
         future: Future[Any] = Future()
+        if name in self._tasks:
+            self._tasks[name][0].cancel()
 
         def run() -> None:
-            try:
-                future.set_result(work())
-            except Exception as error:
-                future.set_exception(error)
+            with self._turn if in_turn else nullcontext():
+                if future.set_running_or_notify_cancel():
+                    try:
+                        future.set_result(work())
+                    except Exception as error:
+                        future.set_exception(error)
 
         self._tasks[name] = future, then
         threading.Thread(target=run, name=f"spikeviz-{name}", daemon=True).start()

@@ -30,6 +30,7 @@ class TrainView(View):
         self.summary, self.changes, self.about = Text(look="note"), Text(look="note"), Text(look="note")
         self.form = Form(self._set)
         self.group = styled(pn.widgets.Select, options={"More settings…": ""} | {name: name for name in GROUPS[1:]})
+        self.reset = button("Back to the preset", lambda: state.param.update(settings={}, error=""))
         self.look = button("Look inside", lambda: setattr(state, "place", "Inspect"), width=120)
         self.test = button("Score the test split", self._score, width=160)
         self.score = Text(look="lead", align="center")
@@ -41,6 +42,7 @@ class TrainView(View):
             self.summary,
             self.form.grid(Config.names("Run"), columns=3),
             self.changes,
+            self.reset,
             self.group,
             self._more,
             width=330,
@@ -73,6 +75,7 @@ class TrainView(View):
             self.summary.text = PRESETS[state.preset].summary
             changes = [f"{name} = {value}" for name, value in state.settings.items() if value != preset[name]]
             self.changes.text = f"Changed from the preset: {', '.join(changes)}" if changes else ""
+            self.reset.visible = bool(changes)
         ready = run is not None and run.has_model
         if self.changed("about", run, ready, state.training_data):
             self.about.text, self.score.text = self._about(run if ready else None), ""
@@ -99,7 +102,7 @@ class TrainView(View):
         )
 
     def _choose(self, preset: str) -> None:
-        self.state.param.update(preset=preset, settings={}, error="")
+        self.state.preset = preset
 
     def _set(self, name: str, value: Any) -> None:
         self.state.settings = self.state.settings | {name: value}

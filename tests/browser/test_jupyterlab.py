@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 
 from benchmarks.browser import press, server, wait_for_points
 
+KERNEL_READY = "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus === 'idle'"
+
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
@@ -37,7 +39,7 @@ def notebook(lab, visit, toy_folder, request):
     nbformat.write(nbformat.v4.new_notebook(metadata=kernel), folder / f"{request.node.name}.ipynb")
     page = visit(f"{address}/doc/tree/{request.node.name}.ipynb?token=test&reset")
     page.set_viewport_size({"width": 1600, "height": 1000})
-    page.wait_for_function("window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus === 'idle'")
+    page.wait_for_function(KERNEL_READY)
 
     def execute(code):
         script = """async (code) => {
@@ -79,3 +81,15 @@ def test_plots_and_the_explorer_show_with_no_network(notebook):
     expect(page.get_by_text("Done:")).to_be_visible()
     press(page, "Look inside")
     wait_for_points(page, "Integral:")
+
+
+def test_a_panel_shows_after_outputs_are_cleared_and_the_page_is_reloaded(notebook):
+    page, execute = notebook
+    execute("sv.ui.TrainView(data)")
+    expect(page.get_by_text("Press Train to learn")).to_be_visible()
+    for command in ("notebook:clear-all-cell-outputs", "docmanager:save"):
+        page.evaluate("async (command) => { await jupyterapp.commands.execute(command); }", command)
+    page.reload()
+    page.wait_for_function(KERNEL_READY)
+    execute("sv.ui.DataView(data)")
+    wait_for_points(page, "one dot for each", 300)

@@ -59,7 +59,11 @@ def described(figure):
     parts = [figure.title.text, figure.x_range.start, figure.x_range.end, figure.y_range.start, figure.y_range.end]
     for renderer in figure.renderers:
         glyph, mapper = renderer.glyph, getattr(renderer.glyph, "color_mapper", None)
-        parts.append({key: np.asarray(values) for key, values in renderer.data_source.data.items()})
+        data = {key: np.asarray(values) for key, values in renderer.data_source.data.items()}
+        if ink := getattr(glyph, "text_color", None):
+            name = getattr(ink, "field", ink)
+            data = {"text": data["text"], "time": data["time"], "ink": data.get(name, np.array([name]))}
+        parts.append(data)
         parts += [getattr(glyph, name, None) for name in ("line_color", "fill_color")]
         parts += [mapper.high, list(mapper.palette)] if mapper else []
     return parts

@@ -147,6 +147,7 @@ def test_the_rate_penalty_moves_firing_into_its_band(run, toy):
     [
         {"neuron": "lif", "surrogate": "superspike", "loss": "max", "recurrent": False},
         {"neuron": "cuba", "surrogate": "boxcar", "loss": "integral", "hidden": (24, 16)},
+        {"hidden": (24, 24, 24)},
     ],
 )
 def test_other_networks_learn(toy, settings):

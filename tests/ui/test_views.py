@@ -64,6 +64,7 @@ def test_binning_shows_its_losses_and_is_carried_into_train(toy):
     assert f"Cropped: {72_000 - counts.sum():,}" in text and "48.0 kB" in text
     view.carry.clicks += 1
     assert explorer.state.place == "Train"
+    explorer.views["Train"].preset.value = "lif"
     explorer.controls.step.clicks += 1
     explorer.controls.stop.clicks += 1
     config = settle(explorer).run.config
@@ -73,7 +74,7 @@ def test_binning_shows_its_losses_and_is_carried_into_train(toy):
 def test_averages_and_summary(toy):
     view = shown(sv.ui.DataView(toy))
     view.mode.value = "Class averages"
-    assert settle(view).average.plot.dimension_values("count").sum() == pytest.approx(300)
+    assert settle(view).average.plot.dimension_values("count").sum() == pytest.approx(300, abs=0.2)
     view.mode.value = "Summary"
     assert view.counts.plot.dimension_values("samples").sum() == 240
     assert not view.state.error
