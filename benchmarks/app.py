@@ -12,7 +12,7 @@ from pathlib import Path
 from playwright.sync_api import Page
 
 from benchmarks.browser import chromium, go_to, new_page, panel_serve, press, wait_for_points
-from benchmarks.report import report, scratch_home
+from benchmarks.report import report, scratch_home, train_file
 
 # From a click on a card until each plot has painted the data that came with the card's caption.
 CLICK_TO_PAINT = """(card, titles) => new Promise((resolve) => {
@@ -56,6 +56,7 @@ def main(data: str, screenshots: Path | None) -> None:
             page.wait_for_timeout(1000)
             page.screenshot(path=screenshots / f"{name}.png")
 
+    data = train_file(data)  # found, or downloaded, before SPIKEVIZ_HOME moves
     with scratch_home(), chromium() as browser:
         page, started = new_page(browser), time.perf_counter()
         with panel_serve(data, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as address:
@@ -68,7 +69,7 @@ def main(data: str, screenshots: Path | None) -> None:
             started = time.perf_counter()
             press(page, "Train")
             wait_for_points(page, "Loss for each batch")
-            report("Train pressed to the first point", time.perf_counter() - started, "s", at_most=5)
+            report("Train pressed in Data to the first point", time.perf_counter() - started, "s", at_most=5)
             page.get_by_text("Done:").wait_for(timeout=600_000)
             report("Train pressed to the end, watching the curves", time.perf_counter() - started, "s", at_most=60)
             shoot("train")
@@ -82,6 +83,16 @@ def main(data: str, screenshots: Path | None) -> None:
             go_to(page, "Data")
             report("Choosing a sample in Data, while training", choosing_ms(page, DATA_PLOTS), "ms", at_most=300)
             page.get_by_text("Running:").wait_for(timeout=1000)  # fails if the run ended before the clicks did
+
+        with panel_serve(data, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as address:
+            page.goto(address)
+            wait_for_points(page, DATA_PLOTS[0])
+            go_to(page, "Train")
+            page.wait_for_timeout(3000)  # a look at the presets, during which JAX loads
+            started = time.perf_counter()
+            press(page, "Train")
+            wait_for_points(page, "Loss for each batch")
+            report("Train pressed in its own view to the first point", time.perf_counter() - started, "s", at_most=5)
 
 
 if __name__ == "__main__":

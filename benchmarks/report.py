@@ -24,7 +24,7 @@ def report(what: str, value: float, unit: str, *, at_most: float | None = None, 
 
 @contextmanager
 def scratch_home() -> Iterator[str]:
-    """Keep runs out of the user's own folder, and start with no caches there."""
+    """Keep runs out of the user's own folder."""
     with tempfile.TemporaryDirectory() as folder:
         os.environ["SPIKEVIZ_HOME"] = folder
         yield folder
