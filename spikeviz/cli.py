@@ -66,7 +66,9 @@ def main(argv: list[str] | None = None) -> int:
     try:
         result = command(**options)
     except sv.SpikevizError as error:
-        print(f"spikeviz: {_printable(str(error))}", file=sys.stderr)
+        run = getattr(error, "run", None)
+        saved = f" The run is in {run.path}" if run and run.has_model else ""
+        print(_printable(f"spikeviz: {error}{saved}"), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

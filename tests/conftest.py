@@ -59,7 +59,10 @@ def shd_folder():
 
 @pytest.fixture
 def mirrors(monkeypatch):
-    """Two local mirrors, /a and /b. `answers` maps a path to a body, or to (body, declared length)."""
+    """Two local mirrors, /a and /b. `answers` maps a path to a body, or to (body, declared length).
+
+    While `flowing` is clear, a body's last byte is held back.
+    """
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
@@ -70,17 +73,21 @@ def mirrors(monkeypatch):
             self.send_response(200)
             self.send_header("Content-Length", str(length))
             self.end_headers()
-            self.wfile.write(body)
+            self.wfile.write(body[:-1])
+            server.flowing.wait()
+            self.wfile.write(body[-1:])
 
         def log_message(self, *args):
             pass
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.asked, server.answers = [], {}
+        server.asked, server.answers, server.flowing = [], {}, threading.Event()
+        server.flowing.set()
         base = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setenv("SPIKEVIZ_MIRRORS", f"{base}/a {base}/b")
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
+        server.flowing.set()
         server.shutdown()
 
 

@@ -72,3 +72,9 @@ def test_nothing_heavy_loads_before_it_is_needed(toy_folder, code, absent):
     script = f"import sys, spikeviz as sv\npath = {str(toy_folder)!r}\n{code}\nprint(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert not absent & set(loaded.split())
+
+
+def test_a_nan_says_where_the_last_good_weights_are(cli, toy_folder, tmp_path):
+    code, out, err = cli("train", toy_folder, "--hidden", 32, "--learning-rate", 1e38, "--out", tmp_path, "--json")
+    assert (code, out) == (1, "")
+    assert "last good weights" in err and f"The run is in {tmp_path}" in err

@@ -101,7 +101,7 @@ class Model:
             raise DataError(f"record takes one sample, such as data[0], not {type(sample).__name__}.")
         self._check_channels(sample.n_channels)
         label = self._class_index(sample.label, sample.class_name, sample.named)
-        activity, integral, _ = jax.tree.map(lambda x: np.asarray(x)[:, 0].copy(), (*self._run([sample], [])[:2], None))
+        activity, integral = jax.tree.map(lambda x: np.asarray(x)[:, 0].copy(), self._run([sample], [])[:2])
         binning = self.config.binning()
         trace = partial(Trace, times_ms=np.arange(binning.n_steps) * binning.dt_ms)
         traces = [trace("Input", "counts", binning.apply([sample], 1, self.n_channels)[0])]

@@ -203,6 +203,14 @@ def test_a_download_waits_for_its_button_and_a_failure_shows_no_host_path(home, 
     loader.download.clicks += 1
     assert "404" in settle(explorer).state.error and str(home) not in explorer.state.error
     mirrors.answers["/a/shd_train.h5.zip"] = shd_zip
+    mirrors.flowing.clear()
     loader.download.clicks += 1
+    for _ in range(500):
+        explorer.state.tick()
+        if loader.progress.progress:
+            break
+        time.sleep(0.02)
+    assert loader.progress.text.startswith("Downloading") and 0 < loader.progress.progress < 1
+    mirrors.flowing.set()
     assert len(settle(explorer).state.dataset) == 240
     assert not loader.download.visible and not explorer.controls.train.disabled
