@@ -18,7 +18,7 @@ Limits = dict[str, tuple[float, float]]
 NEURON = hv.Dimension("neuron", label="Neuron")
 NEURON_COLORS = ("#2457c5", "#d9730d", "#16875b", "#a23bb5", "#b3261e", "#5b6773")
 _LABEL_ROOM = 0.13
-_PIXELS = 600
+_PIXELS = 400  # what the narrowest Inspect view leaves for the time axis
 
 
 def recording(recorded: Recording, *, layer: int = 0, neurons: Sequence[int] | None = None) -> hv.Layout:

@@ -70,11 +70,10 @@ class DataView(View):
     def refresh(self) -> None:
         state, mode = self.state, self.mode.value
         data = state.dataset
-        self._main.visible = data is not None
+        self._main.visible = self.sample_cost.visible = self.total_cost.visible = data is not None
         if data is None:
             missing = self.loader.download.visible
             self.empty.text = "This split is not on this machine yet. Download it to begin." if missing else ""
-            self.sample_cost.text = self.total_cost.text = ""
             return
         self.empty.text = ""
         for name, page in self._pages.items():

@@ -16,7 +16,7 @@ from spikeviz.training.run import Run
 from spikeviz.ui.catalog import open_shared
 from spikeviz.ui.chooser import Chooser
 from spikeviz.ui.data_view import describe
-from spikeviz.ui.loader import download_text
+from spikeviz.ui.loader import scoring_text
 from spikeviz.ui.parts import LivePlot, Text, button, column, offer, row, styled
 from spikeviz.ui.state import State
 from spikeviz.ui.view import View
@@ -51,6 +51,7 @@ class InspectView(View):
         self.recording: Recording | None = None
         self._given, self._asked_at, self._next_at, self._steps = data, 0.0, 0.0, 0
         self._limits: Limits = {}
+        self._scored_source = ""
         self._setting = False
 
         self.chooser = Chooser(self.state, columns=2, rows=4)
@@ -95,12 +96,12 @@ class InspectView(View):
         steps, now = run.steps if run else 0, time.monotonic()
         due = not run or run.status != "running" or now > self._next_at
         newer = due and not state.busy_with("inspect") and self.changed("weights", run, steps)
-        if other := self.changed("source", run, self.source.value):
-            self.score.text = "Scoring…"
-        if other or newer:
+        if self.changed("source", run, self.source.value) or newer:
             self._ask(steps)
-        if state.downloaded and state.busy_with("inspect"):
-            self.score.text = download_text(state.downloaded)
+        if state.busy_with("inspect") and self._scored_source != self.source.value:
+            self.score.text = scoring_text(state.downloaded)
+        elif self.evaluation:
+            self.score.text = f"{self.evaluation}" + (f", after {self._steps:,} batches" if run and run.active else "")
         if self.model is None:
             self._wait("Running the network…" if state.busy_with("inspect") else "")
         elif state.choice:
@@ -149,7 +150,7 @@ class InspectView(View):
     def _take(self, run: Run | None, model: "Model", steps: int, result: tuple[Dataset, Evaluation]) -> None:
         if run is not self.state.run:
             return
-        data, self.evaluation = result
+        (data, self.evaluation), self._scored_source = result, self.source.value
         now = time.monotonic()
         self._next_at = now + max(FOLLOW_SECONDS, 4 * (now - self._asked_at))  # a large split must not starve the run
         fresh, self.model, self._steps = self.model is None, None, steps
@@ -201,8 +202,7 @@ class InspectView(View):
         self._setting = False
 
     def _show_scores(self, evaluation: Evaluation) -> None:
-        run, names = self.state.run, evaluation.class_names
-        self.score.text = str(evaluation) + (f", after {self._steps:,} batches" if run and run.active else "")
+        names = evaluation.class_names
         self.confusion.draw(
             plots.confusion(evaluation, title="Off the diagonal are mistakes: click a cell to open it"), names
         )

@@ -44,6 +44,11 @@ class Loader(View):
         self.redraw()
 
 
+def scoring_text(downloaded: tuple[int, int] | None) -> str:
+    """Scoring a split may have to download it first."""
+    return download_text(downloaded) if downloaded else "Scoring…"
+
+
 def download_text(downloaded: tuple[int, int] | None) -> str:
     if downloaded is None or downloaded[0] == downloaded[1]:
         return "Opening…"

@@ -12,7 +12,7 @@ from spikeviz.models.presets import PRESETS
 from spikeviz.training.run import Run
 from spikeviz.ui.catalog import open_shared
 from spikeviz.ui.form import Form
-from spikeviz.ui.loader import download_text
+from spikeviz.ui.loader import scoring_text
 from spikeviz.ui.parts import Text, button, column, heading, row, styled
 from spikeviz.ui.run_view import Controls, RunView
 from spikeviz.ui.state import State
@@ -34,6 +34,7 @@ class TrainView(View):
         self.look = button("Look inside", lambda: setattr(state, "place", "Inspect"), width=120)
         self.test = button("Score the test split", self._score, width=160)
         self.score = Text(look="lead", align="center")
+        self._scored: tuple[Run | None, str] = None, ""
         self.look.visible = isinstance(data, State)
         self.curves, self._more = RunView(state), column()
         side = column(
@@ -78,14 +79,12 @@ class TrainView(View):
             self.reset.visible = bool(changes)
         ready = run is not None and run.has_model
         if self.changed("about", run, ready, state.training_data):
-            self.about.text, self.score.text = self._about(run if ready else None), ""
+            self.about.text = self._about(run if ready else None)
         scoring = state.busy_with("score")
         self.look.disabled = not ready
         self.test.disabled = not ready or scoring or "test" not in run.parts.train.splits
-        if scoring:
-            self.score.text = download_text(state.downloaded) if state.downloaded else "Scoring…"
-        elif self.score.text.endswith(("…", "MB")):
-            self.score.text = ""
+        scored_run, score = self._scored
+        self.score.text = scoring_text(state.downloaded) if scoring else score if scored_run is run else ""
 
     def _about(self, run: Run | None) -> str:
         if run is None:
@@ -116,6 +115,6 @@ class TrainView(View):
         self.state.later(
             "score",
             lambda: model.evaluate(open_shared(origin, "test", self.state.note_bytes)),
-            lambda evaluation: self.score.param.update(text=f"{when}{evaluation}"),
+            lambda evaluation: setattr(self, "_scored", (run, f"{when}{evaluation}")),
         )
         self.redraw()

@@ -214,3 +214,35 @@ def test_a_download_waits_for_its_button_and_a_failure_shows_no_host_path(home, 
     mirrors.flowing.set()
     assert len(settle(explorer).state.dataset) == 240
     assert not loader.download.visible and not explorer.controls.train.disabled
+
+
+def test_a_test_score_is_never_shown_beside_a_later_run(toy):
+    explorer = shown(sv.explore(toy))
+    trained(explorer)
+    train = explorer.views["Train"]
+    train.test.clicks += 1
+    explorer.controls.step.clicks += 1  # a new run, before the score has been delivered
+    while not explorer.run.has_model:
+        time.sleep(0.02)
+    train.redraw()
+    explorer.controls.stop.clicks += 1
+    assert settle(train).score.text == ""
+
+
+def test_a_failed_download_leaves_inspect_with_the_score_that_it_shows(home, mirrors, shd_zip):
+    mirrors.answers["/a/shd_train.h5.zip"] = shd_zip
+    explorer = shown(sv.explore(sv.load("shd")))
+    trained(explorer)
+    inspect = visit(explorer, "Inspect")
+    inspect.source.value = inspect.source.values[-1]
+    assert "404" in settle(inspect).state.error
+    assert "'validation' split" in inspect.score.text
+
+
+def test_binning_figures_return_with_their_dataset(toy):
+    view = shown(sv.ui.DataView(toy))
+    view.loader.offer.value = "ssc"
+    assert not settle(view).total_cost.visible
+    view.loader.offer.value = "toy"
+    assert "72,000 spikes" in settle(view).total_cost.text and view.total_cost.visible
+    assert "300 spikes" in view.sample_cost.text
