@@ -26,7 +26,7 @@ def count_spikes(
     for i in range(len(times_ms)):
         position, channel = times_ms[i] * bins_per_ms, channels[i]
         if 0 <= position < end and 0 <= channel < len(columns):
-            # Numba checks a signed index for being negative, which would double the time.
+            # Numba checks a signed index for being negative, which slows the loop.
             cell = np.uint64(np.int64(position) * width + columns[np.uint32(channel)])
             fits &= cells[cell] != largest
             cells[cell] += 1

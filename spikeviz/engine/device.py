@@ -20,7 +20,7 @@ def side_by_side(function: Callable[[_In], _Out], items: Iterable[_In]) -> Itera
 
 def compiled(function: Callable[..., Any], *, static: int = 0) -> Callable[..., Any]:
     """`jax.jit`, with the first `static` arguments fixed at compile time."""
-    # On a CPU this level compiles a third sooner than the default, and runs as fast.
+    # On a CPU this level compiles sooner than the default, and runs about as fast.
     options = {"xla_backend_optimization_level": 1} if device_name() == "CPU" else None
     return jax.jit(function, static_argnums=range(static), compiler_options=options)
 

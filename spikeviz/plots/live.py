@@ -1,7 +1,7 @@
 """Change a figure that is on screen into another plot of the same make-up.
 
 HoloViews can do that too, but it works out every range and style again, and has Bokeh walk
-the whole page. That takes some 100 ms a figure, where this takes 2.
+the whole page. That is too slow for a stack of figures that follows each click.
 """
 
 from typing import Any

@@ -34,7 +34,7 @@ def objective(network: Network, params: Params, batch: Batch) -> tuple[jax.Array
 
 @partial(compiled, static=1)
 def gradients(network: Network, params: Params, batch: Batch) -> tuple[jax.Array, Metrics]:
-    """The gradient is one vector: an update of one array compiles in half the time of an update of many."""
+    """The gradient is one vector: an update of one array compiles sooner than an update of many."""
     grads, metrics = jax.grad(objective, argnums=1, has_aux=True)(network, params, batch)
     return ravel_pytree(grads)[0], metrics
 

@@ -12,7 +12,7 @@ class Loader(View):
         super().__init__(state)
         self.offer = styled(pn.widgets.Select, label="Dataset")
         self.split = styled(pn.widgets.Select, label="Split", width=90)
-        self.download = button("Download", lambda: self._open(download=True), color="primary")
+        self.download = button("Download", self._download, color="primary")
         self.progress = Text(look="status running")
         self.body = column(heading("Data"), row(self.offer, self.split), self.download, self.progress)
         self._setting = False
@@ -39,8 +39,8 @@ class Loader(View):
         if opening and state.downloaded and state.downloaded[1]:
             self.progress.progress = state.downloaded[0] / state.downloaded[1]
 
-    def _open(self, *, download: bool) -> None:
-        self.state.open(self.state.offer, self.state.split, download=download)
+    def _download(self) -> None:
+        self.state.open(self.state.offer, self.state.split, download=True)
         self.redraw()
 
 

@@ -26,8 +26,7 @@ class Text(JSComponent):
     _esm = (_WEB / "text.js").read_text()
 
     def __init__(self, text: Any = "", look: str = "", **params: Any) -> None:
-        sizing = {} if "width" in params else {"sizing_mode": "stretch_width"}
-        super().__init__(text=text, look=look, **{"margin": (3, 6), "stylesheets": [_STYLE], **sizing, **params})
+        super().__init__(text=text, look=look, **_in_style(params))
 
 
 class Gallery(JSComponent):
@@ -40,7 +39,7 @@ class Gallery(JSComponent):
     _esm = (_WEB / "gallery.js").read_text()
 
     def __init__(self, on_pick: Any, **params: Any) -> None:
-        super().__init__(margin=(4, 8), sizing_mode="stretch_width", stylesheets=[_STYLE], **params)
+        super().__init__(**_in_style({"margin": (4, 8), **params}))
         self._on_pick = on_pick
 
     def _handle_msg(self, key: Any) -> None:
@@ -108,9 +107,14 @@ class LivePlot:
 
 
 def styled(kind: type[_Part], **params: Any) -> _Part:
-    """A Panel widget or layout in the explorer's style. It fills its parent's width, unless given one."""
+    """A Panel widget or layout in the explorer's style."""
+    return kind(**_in_style(params))
+
+
+def _in_style(params: dict[str, Any]) -> dict[str, Any]:
+    """A part fills its parent's width, unless it is given one."""
     sizing = {} if "width" in params else {"sizing_mode": "stretch_width"}
-    return kind(**{"margin": (3, 6), "stylesheets": [_STYLE], **sizing, **params})
+    return {"margin": (3, 6), "stylesheets": [_STYLE], **sizing, **params}
 
 
 def button(label: str, action: Any, **params: Any) -> pn.widgets.Button:

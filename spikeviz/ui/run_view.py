@@ -15,7 +15,7 @@ class Controls(View):
 
     def __init__(self, state: State, *, can_start: bool = True) -> None:
         super().__init__(state)
-        self.train = button("Train", self._train, color="primary", width=84, visible=can_start)
+        self.train = button("Train", state.start, color="primary", width=84, visible=can_start)
         self.pause = button("Pause", self._pause, width=84)
         self.step = button("Step", self._step, width=64)
         self.stop = button("Stop", lambda: self._tell("stop"), width=64)
@@ -36,9 +36,6 @@ class Controls(View):
         facts = run.describe() + (f", batch {run.steps:,}" if run.status == "paused" and run.steps else "")
         text = ": ".join(filter(None, [run.status.capitalize(), facts]))
         self.status.param.update(text=text, look=f"status {run.status}", progress=run.steps / run.total_steps)
-
-    def _train(self) -> None:
-        self.state.start()
 
     def _pause(self) -> None:
         self._tell("resume" if self.state.run and self.state.run.paused else "pause")
@@ -72,8 +69,7 @@ class RunView(View):
     def refresh(self) -> None:
         run = self.state.run
         log, epochs = (run.log, run.config.epochs) if run else (History(), 10)
-        new_batches = self.changed("batches", run, len(log.batches), len(log.epochs))
-        if not new_batches:
+        if not self.changed("batches", run, len(log.batches), len(log.epochs)):
             return
         batches, history = log.batch_table(), log.epoch_table()
         self.loss.draw(plots.batch_curve(batches, history, "loss", epochs=epochs))
