@@ -5,6 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
+  - beautifulsoup4>=4.13
   - bokeh>=3.8
   - filelock
   - h5py>=3.10
@@ -24,6 +25,9 @@ dependencies:
   - pydantic>=2.7
   - python-xxhash>=3
   - requests
+  - scipy>=1.12
+  - pysoundfile>=0.12
+  - soxr-python>=0.4
   - tqdm
   - dm-haiku>=0.0.17
   - pip

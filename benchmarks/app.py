@@ -18,7 +18,7 @@ from benchmarks.report import report, scratch_home, train_file
 CLICK_TO_PAINT = """(card, titles) => new Promise((resolve) => {
   const views = titles.map(figure);
   const caption = [...Bokeh.index.all_views()].find(
-    (view) => view.model.data?.text?.includes?.(" file") && view.el.getBoundingClientRect().width > 0);
+    (view) => view.model.data?.text?.includes?.(" · ") && view.el.getBoundingClientRect().width > 0);
   let answered = false;
   const changed = new Set(), painted = new Set();
   const check = () => {

@@ -6,7 +6,15 @@ Names are imported on first use, so `import spikeviz` loads neither JAX nor Pane
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from spikeviz.errors import DataError, DownloadError, SettingsError, SpikevizError, StorageError, TrainingError
+from spikeviz.errors import (
+    DataError,
+    DownloadError,
+    SettingsError,
+    SpikevizError,
+    StorageError,
+    TimeUnitError,
+    TrainingError,
+)
 
 if TYPE_CHECKING:
     from spikeviz import analysis as analysis
@@ -18,6 +26,7 @@ if TYPE_CHECKING:
     from spikeviz.data.binning import rasterize as rasterize
     from spikeviz.data.binning import unpack as unpack
     from spikeviz.data.dataset import Dataset as Dataset
+    from spikeviz.data.loading import encode as encode
     from spikeviz.data.loading import load as load
     from spikeviz.data.sample import Sample as Sample
     from spikeviz.models.config import Config as Config
@@ -32,6 +41,7 @@ _HOMES = {
     "Model": "models.model",
     "Run": "training.run",
     "Sample": "data.sample",
+    "encode": "data.loading",
     "explore": "ui",
     "load": "data.loading",
     "load_model": "api",
@@ -41,8 +51,8 @@ _HOMES = {
     "unpack": "data.binning",
 }
 
-__all__ = ["DataError", "DownloadError", "SettingsError", "SpikevizError", "StorageError", "TrainingError"]
-__all__ += [*_PACKAGES, *_HOMES]
+__all__ = ["DataError", "DownloadError", "SettingsError", "SpikevizError", "StorageError", "TimeUnitError"]
+__all__ += ["TrainingError", *_PACKAGES, *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

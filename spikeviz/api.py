@@ -9,7 +9,7 @@ from spikeviz.data.dataset import Dataset
 from spikeviz.errors import SettingsError
 from spikeviz.models.config import Config
 from spikeviz.notebook import kernel
-from spikeviz.training.folder import RunFolder
+from spikeviz.training.folder import PRETRAINED, RunFolder
 from spikeviz.training.run import Run
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def train(
     """Train a spiking network on `data`, less the samples held out for validation.
 
     Args:
-        preset: "fast" (the default), "lif" or "spyx".
+        preset: "fast" (the default), "lif", "spyx" or "nmnist".
         out: A new folder for the run. The default is one under `SPIKEVIZ_HOME`.
         background: Return at once. In a notebook, show live curves and controls.
         resume: Go on with the run in `out`, from its last checkpoint and with its settings.
@@ -61,16 +61,23 @@ def train(
 
 
 def load_run(path: str | os.PathLike[str]) -> Run:
-    """Open a run's folder."""
-    return Run.load(_path(path))
+    """Open a run's folder, or "pretrained"."""
+    return Run.load(_stored(path))
 
 
 def load_model(path: str | os.PathLike[str]) -> "Model":
-    """Open a saved model, a checkpoint, or the latest weights in a run's folder."""
+    """Open a saved model, a checkpoint, or the latest weights in a run's folder.
+
+    "pretrained" is the network that comes with spikeviz, for SHD's twenty words. See its `card`.
+    """
     from spikeviz.models.model import Model
 
-    path = _path(path)
+    path = _stored(path)
     return Model.load(RunFolder(path).latest() if path.is_dir() else path)
+
+
+def _stored(path: str | os.PathLike[str]) -> Path:
+    return PRETRAINED if path == PRETRAINED.name and not _path(path).exists() else _path(path)
 
 
 def _path(path: str | os.PathLike[str]) -> Path:

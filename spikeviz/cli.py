@@ -7,33 +7,40 @@ from dataclasses import asdict
 from typing import Any
 
 import spikeviz as sv
-from spikeviz.data.loading import locate
+from spikeviz.data.options import Options
+from spikeviz.data.origin import NAMES, locate
+from spikeviz.models.presets import PRESETS
 
-DATA_HELP = "shd, ssc, an .h5, .h5.gz or .h5.zip file, or a folder of them"
+DATA_HELP = f"{', '.join(NAMES)}, or a file, folder or zip of HDF5, CSV, camera events or sound"
+READING = ("time_unit", "n_channels", "sensor_shape")
 Result = tuple[dict[str, Any], str]
 """What to print with --json, and without."""
 
 
-def explore(data: list[str], address: str, port: int, allow_origin: list[str], no_browser: bool) -> None:
+def explore(
+    data: list[str], address: str, port: int, allow_origin: list[str], no_browser: bool, reading: Options
+) -> None:
     """Open the explorer in a browser."""
     from spikeviz.ui.server import serve
 
-    serve(data, address=address, port=port, origins=allow_origin, browser=not no_browser)
+    serve(data, reading, address=address, port=port, origins=allow_origin, browser=not no_browser)
 
 
-def info(data: str, split: str | None) -> Result:
+def info(data: str, split: str | None, reading: Options) -> Result:
     """Summarise a dataset."""
-    summary = sv.analysis.summarize(sv.load(data, split))
+    summary = sv.analysis.summarize(locate(data, reading).open(split))
     return asdict(summary), str(summary)
 
 
-def train(data: str, split: str | None, limit: int | None, **options: Any) -> Result:
+def train(data: str, split: str | None, limit: int | None, reading: Options, **options: Any) -> Result:
     """Train a network, and save the run."""
-    run = sv.train(sv.load(data, split, limit=limit), **options)
+    origin = locate(data, reading)
+    run = sv.train(origin.open(split or origin.own_split or "train").select(limit=limit), **options)
     epochs, cost = run.log.epochs, sv.analysis.binning_cost(run.parts.train, run.config.binning())
     result = {
         "path": str(run.path),
         "status": run.status,
+        "synthetic": run.parts.train.synthetic,
         "validation": run.validation_description,
         "epoch_seconds": [row["seconds"] for row in epochs],
         "spikes": {"total": cost.spikes, "cropped": cost.cropped, "merged": cost.merged},
@@ -42,14 +49,15 @@ def train(data: str, split: str | None, limit: int | None, **options: Any) -> Re
     }
     table = run.history.dropna(axis=1).to_string(index=False, float_format="{:.3f}".format)
     lost = f"Of {cost.spikes:,} training spikes, binning cropped {cost.cropped:,} and merged {cost.merged:,}."
-    return result, f"{table}\n\n{lost}\nValidation: {run.validation_description}.\nSaved in {run.path}"
+    about = f"Data: {run.parts.train.title}. Validation: {run.validation_description}."
+    return result, f"{table}\n\n{about}\n{lost}\nSaved in {run.path}"
 
 
-def evaluate(run: str, data: str, split: str | None) -> Result:
+def evaluate(run: str, data: str, split: str | None, reading: Options) -> Result:
     """Score a run or a saved model on a dataset."""
-    origin, model = locate(data), sv.load_model(run)
-    evaluation = model.evaluate(origin.open(split or origin.own_split or "test"))
-    result = {name: getattr(evaluation, name) for name in ("accuracy", "samples", "split", "loss", "trained_on")}
+    evaluation = sv.load_model(run).evaluate(_to_score(data, split, reading))
+    figures = ("accuracy", "samples", "split", "loss", "trained_on", "synthetic")
+    result = {name: getattr(evaluation, name) for name in figures}
     tables = {"by_class": evaluation.by_class()}
     if evaluation.speakers is not None:
         tables["by_speaker"] = evaluation.by_speaker()
@@ -59,11 +67,34 @@ def evaluate(run: str, data: str, split: str | None) -> Result:
     )
 
 
+def predict(run: str, data: str, split: str | None, reading: Options) -> Result:
+    """Classify each sample, labelled or not."""
+    model, dataset = sv.load_model(run), _to_score(data, split, reading)
+    answers = [model.class_names[i] for i in model.scores(dataset).argmax(axis=1)]
+    ids = list(map(str, dataset.rows if dataset.ids is None else dataset.ids))
+    width = max(map(len, ids))
+    lines = [f"{name:<{width}}  {answer}" for name, answer in zip(ids, answers, strict=True)]
+    return {"ids": ids, "answers": answers, "split": dataset.split}, "\n".join(lines)
+
+
+def encode(audio: str, out: str, **options: Any) -> Result:
+    """Turn sound into spikes, with the ear that made SHD."""
+    summary = sv.analysis.summarize(sv.encode(audio, out, **options))
+    return asdict(summary) | {"path": out}, f"{summary}\n\nSaved in {out}"
+
+
+def _to_score(data: str, split: str | None, reading: Options) -> "sv.Dataset":
+    origin = locate(data, reading)
+    return origin.open(split or origin.own_split or "test")
+
+
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     options = vars(_parser(with_settings=argv[:1] == ["train"]).parse_args(argv))
     command, as_json = options.pop("command"), options.pop("json", False)
     try:
+        if "time_unit" in options:
+            options["reading"] = Options(**{name: options.pop(name) for name in READING})
         result = command(**options)
     except sv.SpikevizError as error:
         run = getattr(error, "run", None)
@@ -86,7 +117,7 @@ def _parser(*, with_settings: bool) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="spikeviz", description="See a spiking network learn.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     sub = {}
-    for command in (explore, info, train, evaluate):
+    for command in (explore, info, train, evaluate, predict, encode):
         sub[command.__name__] = commands.add_parser(command.__name__, help=command.__doc__, description=command.__doc__)
         sub[command.__name__].set_defaults(command=command)
 
@@ -97,14 +128,29 @@ def _parser(*, with_settings: bool) -> argparse.ArgumentParser:
     add("--allow-origin", action="append", default=[], metavar="HOST:PORT", help="another name for this server")
     add("--no-browser", action="store_true")
 
-    sub["evaluate"].add_argument("run", metavar="RUN", help="a run's folder, or a saved model")
-    for name, default in (("info", "train"), ("train", "train"), ("evaluate", "test")):
+    for name in ("evaluate", "predict"):
+        sub[name].add_argument("run", metavar="RUN", help="a run's folder, a saved model, or pretrained")
+    for name, default in (("info", "train"), ("train", "train"), ("evaluate", "test"), ("predict", "test")):
         sub[name].add_argument("data", metavar="DATA", help=DATA_HELP)
         sub[name].add_argument("--split", help=f"the default is a file's own split, and otherwise {default}")
+    for name in sub.keys() - {"explore"}:
         sub[name].add_argument("--json", action="store_true", help="print JSON alone")
+    for name in sub.keys() - {"encode"}:
+        add = sub[name].add_argument_group("if the data does not say").add_argument
+        add("--time-unit", metavar="s|ms|us|ns", help="it is never guessed")
+        add("--n-channels", type=int, metavar="N", help="the default is the highest channel in use")
+        add("--sensor-shape", type=int, nargs=2, metavar=("WIDTH", "HEIGHT"), help="a camera's")
+
+    add = sub["encode"].add_argument
+    add("audio", metavar="AUDIO", help="a sound file, or a folder or zip with one class for each subfolder")
+    add("--out", required=True, metavar="FILE.h5")
+    add("--split", help="which of the folder's train, valid and test folders, if it has such")
+    add("--seed", type=int, default=0, help="for the nerve fibres' noise")
+    add("--trim", action="store_true", help="keep only each file's loudest word")
+    add("--overwrite", action="store_true")
 
     add = sub["train"].add_argument
-    add("--preset", help="fast (the default), lif or spyx")
+    add("--preset", help=f"{', '.join(PRESETS)}; the first is the default")
     add("--out", metavar="RUN", help="a new folder for the run")
     add("--resume", action="store_true", help="go on with the run in --out")
     add("--limit", type=int, help="use at most this many samples")

@@ -11,6 +11,17 @@ class DataError(SpikevizError):
     """Spike data is missing, damaged, or does not fit what was asked of it."""
 
 
+class TimeUnitError(DataError):
+    """The data does not say in what unit its times are. `cause` is the message without the way to say it."""
+
+    @property
+    def cause(self) -> str:
+        return self.args[0]
+
+    def __str__(self) -> str:
+        return f"{self.cause} Give the time unit: time_unit='s', 'ms', 'us' or 'ns' (--time-unit in a command)."
+
+
 class DownloadError(DataError):
     """No mirror gave an intact file."""
 

@@ -51,10 +51,15 @@ def run(toy):
 
 
 @pytest.fixture(scope="session")
-def shd_folder():
+def real():
     if not os.environ.get("SPIKEVIZ_TEST_DATA"):
-        pytest.skip("set SPIKEVIZ_TEST_DATA to a folder with shd_train.h5 and shd_test.h5")
+        pytest.skip("set SPIKEVIZ_TEST_DATA to the folder of real data that docs/architecture.md describes")
     return Path(os.environ["SPIKEVIZ_TEST_DATA"]).absolute()
+
+
+@pytest.fixture(scope="session")
+def shd_folder(real):
+    return real / "shd"
 
 
 @pytest.fixture

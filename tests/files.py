@@ -1,7 +1,10 @@
-"""Small files in the SHD layout."""
+"""Small files of each format."""
+
+import zipfile
 
 import h5py
 import numpy as np
+import soundfile
 
 NAMES = ["zero", "one", "seven", "<img src=x onerror=alert(1)> {x} $$y$$"]
 CHANNELS = 40
@@ -42,3 +45,44 @@ def write_toy(path, count=240, *, seed=0, order=(0, 1, 2, 3), named=True, speake
         speakers=[i // 4 % 6 for i in keep] if speakers else None,
         names=[NAMES[k] for k in order] if named else None,
     )
+
+
+def write_events(path, events):
+    """Rows of (x, y, polarity, microseconds), in N-MNIST's five bytes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(b"".join(((x << 32) + (y << 24) + (p << 23) + t).to_bytes(5, "big") for x, y, p, t in events))
+    return path
+
+
+def write_camera(folder, count=6, splits=("Train", "Test")):
+    """Digit d is a vertical bar at x = 5 + 10 d."""
+    rng = np.random.default_rng(0)
+    for split in splits:
+        for digit, i in np.ndindex(3, count):
+            columns = rng.integers([4 + 10 * digit, 0, 0, 0], [7 + 10 * digit, 34, 2, 100_000], (300, 4))
+            write_events(folder / split / str(digit) / f"{i:05d}.bin", columns[columns[:, 3].argsort()].tolist())
+    return folder
+
+
+def vowel(hz=500, rate=48_000, seconds=0.3):
+    time = np.arange(round(seconds * rate)) / rate
+    return 0.3 * np.sin(2 * np.pi * hz * time) + 0.1 * np.sin(2 * np.pi * 2 * hz * time)
+
+
+def write_sound(path, wave, rate=48_000, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(path, wave, rate, **options)
+    return path
+
+
+def write_zip(path, folder, prefix=""):
+    """As macOS would."""
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for file in sorted(folder.rglob("*")):
+            archive.write(file, f"{prefix}{file.relative_to(folder)}")
+            archive.writestr(f"__MACOSX/{prefix}{file.relative_to(folder).parent}/._{file.name}", "junk")
+    return path
+
+
+def spikes(data):
+    return [(sample.times_ms.tolist(), sample.channels.tolist()) for sample in data]

@@ -1,7 +1,7 @@
 """Plain functions and records, from spikes and scores to numbers."""
 
 from spikeviz.analysis.evaluation import Evaluation
-from spikeviz.analysis.rasters import BinningCost, binning_cost, class_averages
+from spikeviz.analysis.rasters import BinningCost, binning_cost, class_averages, event_counts
 from spikeviz.analysis.recording import Recording, Trace
 from spikeviz.analysis.summary import Summary, summarize
 
@@ -13,5 +13,6 @@ __all__ = [
     "Trace",
     "binning_cost",
     "class_averages",
+    "event_counts",
     "summarize",
 ]

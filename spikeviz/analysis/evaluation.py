@@ -27,6 +27,7 @@ class Evaluation:
     scores: np.ndarray
     loss: float
     trained_on: int
+    synthetic: bool = False
 
     @property
     def samples(self) -> int:
@@ -65,7 +66,8 @@ class Evaluation:
         return pd.Series(self.predictions == self.labels).groupby(keys).agg(accuracy="mean", samples="size")
 
     def __repr__(self) -> str:
-        text = f"{self.accuracy:.1%} right on {self.samples:,} samples of the {self.split!r} split"
+        samples = f"{self.samples:,}{' synthetic' * self.synthetic} samples"
+        text = f"{self.accuracy:.1%} right on {samples} of the {self.split!r} split"
         if self.trained_on:
             share = "all" if self.trained_on == self.samples else f"{self.trained_on:,}"
             text += f" (the model was trained on {share} of them)"

@@ -32,7 +32,14 @@ def binning_cost(data: Dataset | Sample, binning: Binning) -> BinningCost:
     return BinningCost(spikes, cropped, merged, count * math.prod(binning.shape(data.n_channels)) * itemsize)
 
 
+def event_counts(sample: Sample, start_ms: float, end_ms: float) -> np.ndarray:
+    """A camera's events in [start_ms, end_ms), as (polarity, y, x). Polarity 1 is ON."""
+    first, last = np.searchsorted(sample.times_ms, [start_ms, end_ms])
+    counts = np.bincount(sample.channels[first:last], minlength=sample.n_channels)
+    return counts.reshape((sample.sensor_shape or (-1, 1, 1))[::-1])
+
+
 def class_averages(data: Dataset, binning: Binning) -> dict[int, np.ndarray]:
-    """The mean count in each bin, as (time, channel), for each class that occurs."""
-    classes = {label: data.select(label=label) for label in np.unique(data.labels).tolist()}
+    """The mean count in each bin, as (time, channel), for each label that occurs."""
+    classes = {label: data[data.labels == label] for label in np.unique(data.labels).tolist()}
     return {label: binning.total(samples, data.n_channels) / len(samples) for label, samples in classes.items()}

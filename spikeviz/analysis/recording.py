@@ -35,6 +35,7 @@ class Recording:
 
     sample: Sample
     label: int
+    """-1 if the sample is unlabelled."""
     class_names: list[str]
     scores: np.ndarray
     duration_ms: float
@@ -68,4 +69,4 @@ class Recording:
         return sorted(np.argsort(distance, kind="stable")[:count].tolist())
 
     def __repr__(self) -> str:
-        return f"<Recording of {self.class_names[self.label]!r}, answered {self.class_names[self.prediction]!r}>"
+        return f"<Recording of {self.sample.title}, answered “{self.class_names[self.prediction]}”>"

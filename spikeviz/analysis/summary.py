@@ -13,9 +13,11 @@ class Summary:
 
     name: str
     split: str
+    synthetic: bool
     samples: int
     spikes: int
     channels: int
+    sensor_shape: tuple[int, ...] | None
     classes: int
     speakers: int
     empty_samples: int
@@ -26,13 +28,14 @@ class Summary:
 
     def rows(self) -> list[tuple[str, str]]:
         """The summary for people, as headings and text."""
+        sensor = " ({} × {} pixels, {} polarities)".format(*self.sensor_shape) if self.sensor_shape else ""
         return [
-            ("Data", f"{self.name}, {self.split!r} split"),
+            ("Data", f"{self.name}{' (synthetic)' * self.synthetic}, {self.split!r} split"),
             ("Samples", f"{self.samples:,}, of which {self.empty_samples:,} are empty"),
-            ("Spikes", f"{self.spikes:,} on {self.channels:,} channels"),
+            ("Spikes", f"{self.spikes:,} on {self.channels:,} channels{sensor}"),
             ("Spikes per sample", _spread_text(self.spikes_per_sample, "")),
             ("Last spike", _spread_text(self.duration_ms, " ms")),
-            ("Classes", _tally_text(self.samples_by_class)),
+            ("Classes", _tally_text(self.samples_by_class) if self.classes else "none: it is unlabelled"),
             ("Speakers", _tally_text(self.samples_by_speaker) if self.speakers else "not recorded"),
         ]
 
@@ -46,15 +49,19 @@ def summarize(data: Dataset) -> Summary:
     return Summary(
         name=data.name,
         split=data.split,
+        synthetic=data.synthetic,
         samples=len(data),
         spikes=int(counts.sum()),
         channels=data.n_channels,
+        sensor_shape=data.sensor_shape,
         classes=len(names),
         speakers=len(speakers),
         empty_samples=int((counts == 0).sum()),
         duration_ms=_spread(data.durations_ms[counts > 0]),
         spikes_per_sample=_spread(counts),
-        samples_by_class=dict(zip(names, np.bincount(data.labels, minlength=len(names)).tolist(), strict=True)),
+        samples_by_class=dict(
+            zip(names, np.bincount(data.labels + 1, minlength=len(names) + 1)[1:].tolist(), strict=True)
+        ),
         samples_by_speaker=dict(zip(map(str, speakers), per_speaker.tolist(), strict=True)),
     )
 

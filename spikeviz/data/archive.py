@@ -2,82 +2,133 @@
 
 import gzip
 import hashlib
+import lzma
 import os
-import time
+import re
+import shutil
+import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
 
 import xxhash
 
+from spikeviz.data.formats.files import is_litter
+from spikeviz.data.options import Options
 from spikeviz.errors import DataError
-from spikeviz.storage import atomic, home
+from spikeviz.storage import home, writing
 
+SUFFIXES = (".gz", ".zip")
 CACHE_BYTES = 16 * 2**30
-MAX_UNPACKED_BYTES = 8 * 2**30
+MAX_ENTRIES = 250_000
 
 
-def plain_file(path: Path) -> Path:
-    """Return `path`, or its unpacked copy if it is an archive.
+def is_archive(path: Path) -> bool:
+    return path.name.lower().endswith(SUFFIXES) and path.is_file()
+
+
+def unpacked(path: Path, options: Options) -> Path:
+    """The folder that holds an archive's contents.
 
     Random reads through a compressed stream are some 80 times slower than from a plain file.
     """
-    if path.suffix.lower() not in (".gz", ".zip"):
-        return path
-    try:
-        with path.open("rb") as file:
-            key = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
-    except OSError as error:
-        raise DataError(f"Cannot read {path.name}: {error.strerror}.") from error
-    target = home() / "cache" / "unpacked" / f"{key}.h5"
-    if not target.exists():
-        with atomic(target) as out:
-            for block in _blocks(path):
-                out.write(block)
-                _check_size(path, out.tell())
-    # The access time orders eviction. The modification time must stay, because open datasets watch it.
+    stat = path.stat()
+    cache = options.unpack_in or home() / "cache" / "unpacked"
+    target = cache / _key(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    if not target.is_dir():
+        with writing(target):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as scratch:
+                _extract(path, whole := Path(scratch, "whole"), options.max_unpacked_bytes)
+                with suppress(OSError):  # another process may have got there first
+                    whole.rename(target)
+        _evict(keep=target)
     with suppress(OSError):
-        os.utime(target, ns=(time.time_ns(), target.stat().st_mtime_ns))
-    _evict(keep=target)
+        os.utime(target)  # orders eviction
     return target
 
 
-def _blocks(path: Path) -> Iterator[bytes]:
+@lru_cache(maxsize=64)
+def _key(path: Path, *stamp: int) -> str:
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, xxhash.xxh3_128)
+    digest.update("".join(path.suffixes[-2:]).lower().encode(errors="replace"))  # says what is inside a .gz
+    return digest.hexdigest()
+
+
+def _extract(path: Path, folder: Path, max_bytes: int) -> None:
+    folder.mkdir()
+    total = 0
+    for name, blocks in _members(path, max_bytes):
+        try:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            out = (folder / name).open("xb")
+        except (FileExistsError, NotADirectoryError) as error:
+            raise DataError(f"Cannot unpack {path.name}: it holds {name!r} twice.") from error
+        with out:
+            for block in blocks:
+                _check_size(path, total := total + out.write(block), max_bytes)
+
+
+def _members(path: Path, max_bytes: int) -> Iterator[tuple[str, Iterator[bytes]]]:
+    def blocks(opener: Callable[[], Any]) -> Iterator[bytes]:
+        with _reading(path), opener() as stream:
+            yield from iter(lambda: stream.read(2**22), b"")
+
+    if path.suffix.lower() == ".gz":
+        yield f"content{Path(path.stem).suffix.lower()}", blocks(partial(gzip.open, path))
+        return
+    with _reading(path):
+        archive = zipfile.ZipFile(path)
+    with archive:
+        infos = archive.infolist()
+        if len(infos) > MAX_ENTRIES:
+            raise DataError(f"{path.name} has {len(infos):,} entries, past the limit of {MAX_ENTRIES:,}.")
+        _check_size(path, sum(info.file_size for info in infos), max_bytes)
+        for info, parts in [(info, _parts(path, info)) for info in infos]:
+            if parts and not info.filename.endswith(("/", "\\")) and not any(map(is_litter, parts)):
+                yield "/".join(parts), blocks(partial(archive.open, info))
+
+
+def _parts(path: Path, info: zipfile.ZipInfo) -> list[str]:
+    name = info.filename
+    if not info.flag_bits & 0x800:  # macOS and Linux write UTF-8 without saying so
+        with suppress(UnicodeError):
+            name = name.encode("cp437").decode()
+    parts = re.split(r"[/\\]", name)
+    if ".." in parts or not parts[0] or any(re.match(r"[A-Za-z]:", part) for part in parts):
+        raise DataError(f"Cannot unpack {path.name}: its entry {name!r} leaves the archive's folder.")
+    if len(parts) > 32 or any(len(part.encode()) > 255 for part in parts):
+        raise DataError(f"Cannot unpack {path.name}: the name of its entry {name[:40]!r} is too long.")
+    return [part for part in parts if part not in ("", ".")]
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        if path.suffix.lower() == ".gz":
-            with gzip.open(path) as stream:
-                yield from iter(lambda: stream.read(2**22), b"")
-        else:
-            with zipfile.ZipFile(path) as archive, archive.open(_member(path, archive)) as member:
-                yield from iter(lambda: member.read(2**22), b"")
-    except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        yield
+    except (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
         raise DataError(f"Cannot unpack {path.name}: it is cut off or damaged ({error}).") from error
 
 
-def _member(path: Path, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
-    members = [
-        info
-        for info in archive.infolist()
-        if info.filename.lower().endswith((".h5", ".hdf5")) and not PurePosixPath(info.filename).name.startswith(".")
-    ]
-    if len(members) != 1:
-        raise DataError(f"{path.name} holds {len(members)} .h5 files, not one. Unzip it and open the folder.")
-    _check_size(path, members[0].file_size)
-    return members[0]
-
-
-def _check_size(path: Path, size: int) -> None:
-    if size > MAX_UNPACKED_BYTES:
-        limit = MAX_UNPACKED_BYTES / 2**30
-        raise DataError(f"{path.name} unpacks to more than {limit:g} GiB. Unpack it yourself and open the .h5 file.")
+def _check_size(path: Path, size: int, max_bytes: int) -> None:
+    if size > max_bytes:
+        raise DataError(
+            f"{path.name} unpacks to more than the limit of {max_bytes / 2**30:.3g} GiB. Unpack it, and open that."
+        )
 
 
 def _evict(*, keep: Path) -> None:
     with suppress(OSError):  # another process may be evicting too
         total = 0
-        for file in sorted(keep.parent.iterdir(), key=lambda file: -file.stat().st_atime_ns):
-            total += file.stat().st_size
-            if total > CACHE_BYTES and file != keep:
-                file.unlink()
+        for entry in sorted(keep.parent.iterdir(), key=lambda entry: -entry.stat().st_mtime_ns):
+            total += sum(file.stat().st_size for file in [entry, *entry.rglob("*")])
+            if total > CACHE_BYTES and entry != keep:
+                # Hidden first, so that no reader can find half of it.
+                doomed = Path(tempfile.mkdtemp(dir=keep.parent, prefix="."))
+                entry.rename(doomed / "whole")
+                shutil.rmtree(doomed)

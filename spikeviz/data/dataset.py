@@ -1,20 +1,22 @@
 """A dataset: metadata, and an index into a source that reads samples on demand."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import xxhash
 
-from spikeviz.data.sample import Sample
-from spikeviz.data.source import Source
+from spikeviz.data.sample import Sample, title_of
+from spikeviz.data.source import Source, spread
 from spikeviz.errors import DataError, SettingsError
 
 if TYPE_CHECKING:
-    from spikeviz.data.loading import Origin
+    from spikeviz.data.origin import Origin
 
 _DIGESTS: "WeakKeyDictionary[Source, np.ndarray]" = WeakKeyDictionary()
 
@@ -25,7 +27,7 @@ class SampleIndexError(DataError, IndexError):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """Labelled samples of spikes. Index it for a `Sample`; slice it or `select` for a smaller dataset."""
+    """Samples of spikes. Index it for a `Sample`; slice it or `select` for a smaller dataset."""
 
     source: Source
     origin: "Origin"
@@ -45,6 +47,15 @@ class Dataset:
         return self.origin.name
 
     @property
+    def synthetic(self) -> bool:
+        """Whether a synthesiser made the samples, or some of them."""
+        return self.source.synthetic
+
+    @property
+    def title(self) -> str:
+        return self.name + " (synthetic)" * self.synthetic
+
+    @property
     def splits(self) -> tuple[str, ...]:
         """The splits that `sibling` can open."""
         return self.origin.splits
@@ -60,23 +71,27 @@ class Dataset:
 
     @property
     def sensor_shape(self) -> tuple[int, ...] | None:
-        """A camera's geometry, or None."""
+        """A camera's width, height and polarities, or None. `data.sensor` says which channel is which pixel."""
         return self.source.sensor_shape
 
     @property
     def named(self) -> bool:
         """Whether the data names its classes. If not, `class_names` are the labels as text."""
-        return self.source.class_names is not None
+        return self.source.named
+
+    @property
+    def labelled(self) -> bool:
+        """If not, there are no `class_names` and every label is -1."""
+        return bool(self.source.class_names)
 
     @property
     def class_names(self) -> list[str]:
-        unnamed = map(str, range(self.source.labels.max() + 1))
-        return list(self.renamed or self.source.class_names or unnamed)
+        return list(self.renamed or self.source.class_names)
 
     @cached_property
     def labels(self) -> np.ndarray:
         labels = self.source.labels[self.rows]
-        if self.renamed and self.source.class_names:
+        if self.renamed:
             index = {name: i for i, name in enumerate(self.renamed)}
             labels = np.array([index.get(name, -1) for name in self.source.class_names])[labels]
         return _frozen(labels)
@@ -86,13 +101,28 @@ class Dataset:
         return None if self.source.speakers is None else _frozen(self.source.speakers[self.rows])
 
     @property
+    def ids(self) -> np.ndarray | None:
+        """Each sample's own name, such as its file's, if it has one."""
+        return None if self.source.ids is None else self.source.ids[self.rows]
+
+    @property
     def spike_counts(self) -> np.ndarray:
-        return self.source.extent.counts[self.rows]
+        return self.source.extent(self.rows).counts
 
     @property
     def durations_ms(self) -> np.ndarray:
         """The time of each sample's last spike."""
-        return self.source.extent.durations_ms[self.rows]
+        return self.source.extent(self.rows).durations_ms
+
+    @cached_property
+    def glimpse(self) -> "Dataset":
+        """Enough samples for an estimate: all of them, unless they are slow to read."""
+        return self if len(self) <= self.source.glimpse_rows else self[spread(len(self), self.source.glimpse_rows)]
+
+    @cached_property
+    def typical_ms(self) -> float:
+        """A duration that holds all of 19 samples in 20."""
+        return float(np.quantile(self.glimpse.durations_ms, 0.95, method="higher")) if len(self) else 0.0
 
     @cached_property
     def digests(self) -> np.ndarray:
@@ -107,9 +137,14 @@ class Dataset:
         """A hash of the spikes, labels, speakers and class names, in order."""
         speakers = np.zeros(0) if self.speakers is None else self.speakers
         state = xxhash.xxh3_128("\0".join(self.class_names).encode())
+        if speakers.dtype.kind == "U":
+            speakers = np.unique(speakers, return_inverse=True)[1]
         for values in (self.digests, np.asarray(self.labels, "<i8"), np.asarray(speakers, "<i8")):
             state.update(values.tobytes())
         return state.hexdigest()
+
+    def class_title(self, label: int) -> str:
+        return title_of(self.class_names[label] if label >= 0 else None, self.synthetic)
 
     def sibling(self, split: str) -> "Dataset":
         """Open another split of the same data, whole."""
@@ -120,7 +155,7 @@ class Dataset:
 
         Args:
             label: A class's name or index, or several.
-            speaker: A speaker's number, or several.
+            speaker: A speaker's number or name, or several.
             limit: Keep at most this many, drawn evenly from the classes.
         """
         keep = np.ones(len(self), bool)
@@ -131,7 +166,7 @@ class Dataset:
                 raise DataError(f"{self.name} does not record speakers.")
             wanted, known = _several(speaker), np.unique(self.source.speakers).tolist()
             if strangers := [one for one in wanted if one not in known]:
-                raise DataError(f"The {self.split} split has no speaker {strangers[0]!r}. It has: {known}.")
+                raise DataError(f"The {self.split} split has no speaker {strangers[0]!r}. It has: {known[:40]}.")
             keep &= np.isin(self.speakers, wanted)
         chosen = np.flatnonzero(keep)
         if limit is not None:
@@ -141,14 +176,21 @@ class Dataset:
             chosen = np.sort(chosen[np.argsort(turn, kind="stable")[:limit]])
         return self[chosen]
 
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False, progress: bool = False) -> None:
+        """Write an .h5 file in the SHD layout, from which `load` gives back exactly these samples."""
+        from spikeviz.data.saving import save
+
+        save(self, Path(path).expanduser(), overwrite=overwrite, progress=progress)
+
     def __len__(self) -> int:
         return len(self.rows)
 
     def __iter__(self) -> Iterator[Sample]:
-        names, n_channels = self.class_names, self.n_channels
+        names, n_channels = self.class_names or ["unlabelled"], self.n_channels
+        about = self.named, self.sensor_shape, self.synthetic
         speakers = [None] * len(self) if self.speakers is None else self.speakers.tolist()
         for spikes, label, speaker in zip(self.source.read(self.rows), self.labels.tolist(), speakers, strict=True):
-            yield Sample(*spikes, n_channels, label, names[label], speaker, self.named)
+            yield Sample(*spikes, n_channels, label, names[label], speaker, *about)
 
     @overload
     def __getitem__(self, index: int | np.integer) -> Sample: ...
@@ -163,7 +205,8 @@ class Dataset:
         return part if np.ndim(rows) else next(iter(part))
 
     def __repr__(self) -> str:
-        return f"<Dataset {self.name}, {self.split} split: {len(self):,} samples, {len(self.class_names)} classes>"
+        classes = f"{len(self.class_names)} classes" if self.labelled else "unlabelled"
+        return f"<Dataset {self.title}, {self.split} split: {len(self):,} samples, {classes}>"
 
     def _class_index(self, label: Any) -> int:
         names = self.class_names
@@ -171,7 +214,7 @@ class Dataset:
             return names.index(label)
         if isinstance(label, int | np.integer) and 0 <= label < len(names):
             return int(label)
-        raise DataError(f"{self.name} has no class {label!r}. It has: {', '.join(names)}.")
+        raise DataError(f"{self.name} has no class {label!r}. It has: {', '.join(names) or 'no labels'}.")
 
 
 def rank_in_class(labels: np.ndarray) -> np.ndarray:

@@ -20,12 +20,24 @@ CHECKSUMS = {
         "valid": "b4eee3516a4a90dd0c71a6ac23a8ae43",
         "test": "a35ff1e9cffdd02a20eb850c17c37748",
     },
+    "nmnist": {"train": "20959b8e626244a1b502305a9e6e2031", "test": "69ca8762b2fe404d9b9bad1103e97832"},
 }
+NMNIST_URL = "https://data.mendeley.com/public-files/datasets/468j46mzdv/files/{}/file_downloaded"
+NMNIST_FILES = {"train": "39c25547-014b-4137-a934-9d29fa53c7a0", "test": "05a4d654-7e03-4c15-bdfa-9bb2bcbea494"}
 TIMEOUT_S = 20
 
 
 def folder_of(name: str) -> Path:
     return home() / "datasets" / name
+
+
+def addresses(name: str, split: str) -> tuple[str, list[str]]:
+    """A split's file name, and the URLs to try."""
+    file = f"{split}.zip" if name == "nmnist" else f"{name}_{split}.h5.zip"
+    mirrors = os.environ.get("SPIKEVIZ_MIRRORS", "").split()
+    if name == "nmnist" and not mirrors:
+        return file, [NMNIST_URL.format(NMNIST_FILES[split])]
+    return file, [f"{mirror.rstrip('/')}/{file}" for mirror in mirrors or MIRRORS]
 
 
 def download(name: str, split: str, progress: Progress | None = None) -> Path:
@@ -34,9 +46,8 @@ def download(name: str, split: str, progress: Progress | None = None) -> Path:
     import pooch
     import requests
 
-    target = folder_of(name) / f"{name}_{split}.h5.zip"
-    mirrors = os.environ.get("SPIKEVIZ_MIRRORS", "").split() or MIRRORS
-    urls = [f"{mirror.rstrip('/')}/{target.name}" for mirror in mirrors]
+    file, urls = addresses(name, split)
+    target = folder_of(name) / file
     failures = []
     with writing(target):
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -61,7 +72,7 @@ def download(name: str, split: str, progress: Progress | None = None) -> Path:
                     bar.close()
     raise DownloadError(
         f"Cannot download {target.name}: {'; '.join(failures)}. Fetch {urls[0]} on a machine that can, "
-        f"and put it in {target.parent} (the .h5 or .h5.gz file will do as well)."
+        f"and put it in {target.parent} as {target.name} (it may be unpacked)."
     )
 
 

@@ -1,121 +1,108 @@
-"""From a name, a file or a folder to a dataset."""
+"""The ways in: `load` for spikes, and `encode` for sound."""
 
 import os
-import re
-from dataclasses import dataclass
-from functools import partial
+import secrets
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from spikeviz.data.archive import plain_file
 from spikeviz.data.dataset import Dataset
-from spikeviz.data.download import CHECKSUMS, Progress, download, folder_of
-from spikeviz.data.hdf5 import MAX_CHANNELS, Hdf5Source
+from spikeviz.data.formats import AUDIO, tonic
+from spikeviz.data.formats.audio import SoundSource
+from spikeviz.data.memory import relabel, source_of
+from spikeviz.data.options import Options
+from spikeviz.data.origin import IN_MEMORY, Origin, locate
+from spikeviz.data.source import Source
+from spikeviz.data.survey import SPLITS, WHOLE
 from spikeviz.errors import DataError, SettingsError
 
-WHOLE = "all"
-"""The split of a file whose name mentions none."""
-
-_SPLITS = {"train": "train", "training": "train", "valid": "valid", "validation": "valid", "val": "valid"}
-_SPLITS |= {"test": "test", "testing": "test"}
-_FILE = re.compile(r"(?P<stem>[^.].*?)(\.(h5|hdf5)(\.gz|\.zip)?|\.zip)", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Origin:
-    """Where a dataset's splits are. A split with no file is still to be downloaded."""
-
-    name: str
-    address: str
-    """What to pass to `load` to come here again."""
-    files: dict[str, Path | None]
-    own_split: str | None
-    """The split of the file that was named, if one was."""
-    n_channels: int | None = None
-
-    @property
-    def splits(self) -> tuple[str, ...]:
-        return tuple(split for split in ("train", "valid", "test", WHOLE) if split in self.files)
-
-    def open(self, split: str | None = None, progress: Progress | None = None) -> Dataset:
-        split = (self.own_split or "train") if split is None else _SPLITS.get(str(split).lower(), split)
-        if split == "train" and self.splits == (WHOLE,):
-            split = WHOLE
-        if split not in self.files:
-            raise DataError(f"{self.name} has no {split!r} split. It has: {', '.join(self.splits)}.")
-        path = self.files[split] or download(self.name, split, progress)
-        source = Hdf5Source(
-            plain_file(path), name=path.name, n_channels=self.n_channels, siblings=partial(self._others, split)
-        )
-        return Dataset(source, self, split)
-
-    def _others(self, split: str) -> list[Hdf5Source]:
-        paths = [path for other, path in self.files.items() if path and other != split]
-        return [Hdf5Source(plain_file(path), name=path.name) for path in paths]
+if TYPE_CHECKING:
+    from spikeviz.data.ear.sound import Sound
 
 
 def load(
-    data: str | os.PathLike[str],
+    data: Any,
     split: str | None = None,
     *,
     limit: int | None = None,
     n_channels: int | None = None,
+    time_unit: str | None = None,
+    sensor_shape: tuple[int, ...] | None = None,
+    labels: Any = None,
+    class_names: Any = None,
+    speakers: Any = None,
+    dt_ms: float | None = None,
 ) -> Dataset:
-    """Open spike data. No spikes are read until they are needed.
+    """Open spike data. A large file's spikes are not read until they are needed.
 
     Args:
-        data: "shd" or "ssc", which download once; an .h5, .h5.gz or .h5.zip file; or a folder of them.
-        split: "train", "valid" or "test". The default is a file's own split, and otherwise "train".
+        data: "demo"; "shd", "ssc" or "nmnist", which download once; a file, folder or zip of HDF5, CSV, camera
+            events or sound; a tuple (times, channels); a table; rasters; a list of samples; or a tonic dataset.
+        split: "train", "valid" or "test". The default is a file's own split or the only one, and otherwise "train".
         limit: Keep at most this many samples, drawn evenly from the classes.
         n_channels: The number of channels, if the highest ones in the data may be silent.
+        time_unit: "s", "ms", "us" or "ns", if the data does not say. It is never guessed.
+        sensor_shape: A camera's width and height, if the data does not say.
+        labels: For data in memory, each sample's class: an index or a name.
+        class_names: For data in memory, the name of each class index.
+        speakers: For data in memory, each sample's speaker: a number or a name.
+        dt_ms: Says that `data` is rasters, of shape (sample, time, channel), with this step.
     """
-    dataset = locate(data, n_channels=n_channels).open(split)
+    options = Options(n_channels=n_channels, time_unit=time_unit, sensor_shape=sensor_shape)
+    extras = any(value is not None for value in (labels, class_names, speakers))
+    if isinstance(data, str | os.PathLike):
+        if extras or dt_ms is not None:
+            raise SettingsError("labels, class_names, speakers and dt_ms are for data in memory, and not for files.")
+        dataset = locate(data, options).open(split)
+    else:
+        source = source_of(data, options, dt_ms)
+        if extras:
+            relabel(source, labels, class_names, speakers)
+        own = tonic.split_of(data) if tonic.is_tonic(data) else None
+        dataset = _in_memory(source, own or split).open(split)
     return dataset if limit is None else dataset.select(limit=limit)
 
 
-def locate(data: str | os.PathLike[str], *, n_channels: int | None = None) -> Origin:
-    """Find the splits of a name, a file or a folder, without opening or downloading any."""
-    if not isinstance(data, str | os.PathLike) or not str(data):
-        raise SettingsError(f"data must be a dataset's name, a file or a folder, not {data!r}.")
-    if n_channels is not None and not (isinstance(n_channels, int) and 0 < n_channels <= MAX_CHANNELS):
-        raise SettingsError(f"n_channels={n_channels!r} must be a whole number from 1 to {MAX_CHANNELS:,}.")
-    try:
-        if isinstance(data, str) and (name := data.lower()) in CHECKSUMS and not _families(Path(data)):
-            found = _families(folder_of(name)).get(name, {})
-            return Origin(name, name, {split: found.get(split) for split in CHECKSUMS[name]}, None, n_channels)
-        path = Path(data).expanduser().absolute()
-        if path.is_file():
-            name, split = _parse(path)
-            siblings = {} if split == WHOLE else _families(path.parent).get(name, {})
-            siblings.pop(WHOLE, None)
-            return Origin(name or path.parent.name, str(path), {**siblings, split: path}, split, n_channels)
-        if not path.is_dir():
-            raise DataError(f"There is no file or folder {path}. The datasets with names are: {', '.join(CHECKSUMS)}.")
-        families = _families(path)
-    except (OSError, RuntimeError, ValueError) as error:
-        raise DataError(f"Cannot open {data}: {error}.") from error
-    if not families:
-        raise DataError(f"{path} holds no .h5, .h5.gz or .h5.zip file.")
-    if len(families) > 1:
-        raise DataError(f"{path} holds several datasets ({', '.join(families)}). Open one of its files.")
-    ((name, files),) = families.items()
-    return Origin(name or path.name, str(path), {**files}, None, n_channels)
+def encode(
+    audio: Any,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    split: str | None = None,
+    rate_hz: float | None = None,
+    seed: int = 0,
+    trim: bool = False,
+    overwrite: bool = False,
+    progress: bool = True,
+) -> Dataset:
+    """Turn sound into spikes, with the model of the ear that made SHD.
+
+    Args:
+        audio: A sound file; a folder or zip of them, with one class for each subfolder; or an array of shape
+            (time,) or (time, track).
+        out: An .h5 file to write, in the SHD layout. Without it, each sound is encoded when it is first needed.
+        split: Which of the folder's train, valid and test folders, if it has such.
+        rate_hz: An array's sample rate.
+        seed: For the nerve fibres' noise. The same seed and sound give the same spikes.
+        trim: Keep only the loudest word of each sound, without the silence around it.
+    """
+    options = Options(seed=seed, trim=trim)
+    if isinstance(audio, str | os.PathLike):
+        dataset = locate(Path(audio), options).open(split)
+        if not isinstance(dataset.source, SoundSource):
+            raise DataError(f"{audio} holds no sound, which would end in {', '.join(AUDIO.suffixes[:6])} or the like.")
+    else:
+        from spikeviz.data.ear.sound import Sound
+
+        dataset = of_sound(Sound.from_array(audio, rate_hz), options)
+    if out is None:
+        return dataset
+    dataset.save(out, overwrite=overwrite, progress=progress)
+    return load(Path(out))
 
 
-def _parse(path: Path) -> tuple[str, str]:
-    """Split shd_train.h5.gz into "shd" and "train". The last split that the name mentions counts."""
-    match = _FILE.fullmatch(path.name)
-    stem = match["stem"] if match else path.stem
-    for word in reversed(list(re.finditer(r"[^\W_]+", stem))):
-        if split := _SPLITS.get(word[0].lower()):
-            return (stem[: word.start()].rstrip("_-. ") + stem[word.end() :]).strip("_-. "), split
-    return stem, WHOLE
+def of_sound(sound: "Sound", options: Options | None = None) -> Dataset:
+    return _in_memory(SoundSource([sound], sound.name, options or Options()), WHOLE).open()
 
 
-def _families(folder: Path) -> dict[str, dict[str, Path]]:
-    """Group a folder's files by dataset and split. A plain file sorts before its archive, and wins."""
-    families: dict[str, dict[str, Path]] = {}
-    for path in sorted(folder.iterdir()) if folder.is_dir() else ():
-        if (match := _FILE.fullmatch(path.name)) and match[3] and path.is_file():
-            name, split = _parse(path)
-            families.setdefault(name, {}).setdefault(split, path)
-    return families
+def _in_memory(source: Source, split: str | None) -> Origin:
+    split = SPLITS.get(str(split).lower(), WHOLE)
+    return Origin(source.name, IN_MEMORY + secrets.token_hex(8), {split: source}, split, source.options)

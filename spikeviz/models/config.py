@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from spikeviz.data import ear
 from spikeviz.data.binning import Binning
 from spikeviz.data.dataset import Dataset
-from spikeviz.data.hdf5 import EAR_CHANNELS
 from spikeviz.errors import SettingsError
 from spikeviz.models.presets import PRESETS
 
@@ -112,6 +112,17 @@ class Config(BaseModel):
         ge=0,
         le=2**20,
     )
+    shift_pixels: float = _setting(
+        "Augmentation", "Pixel shift", 0.0, "For cameras: move each sample by up to this many pixels.", ge=0, le=2**20
+    )
+    distort: float = _setting(
+        "Augmentation",
+        "Distortion",
+        0.0,
+        "For cameras: turn, shear and scale each sample by up to this share.",
+        ge=0,
+        le=0.5,
+    )
     stretch: float = _setting(
         "Augmentation", "Time stretch", 0.25, "Slow or speed each sample by up to this share.", ge=0, lt=1
     )
@@ -162,7 +173,7 @@ class Config(BaseModel):
         duration_ms, pool = self.duration_ms, self.pool
         if data is not None:
             duration_ms = duration_ms or typical_duration_ms(data, self.dt_ms)
-            pool = pool or (5 if data.n_channels == EAR_CHANNELS else 1)
+            pool = pool or (5 if data.n_channels == ear.CHANNELS else 1)
         return Binning(dt_ms=self.dt_ms, duration_ms=duration_ms or 0, pool=pool or 0, binary=self.binary)
 
     def fitted_to(self, data: Dataset) -> "Config":
@@ -179,7 +190,7 @@ class Config(BaseModel):
             )
         filled: dict[str, Any] = {"duration_ms": binning.duration_ms, "pool": binning.pool}
         if self.shift_channels is None:
-            filled["shift_channels"] = 30 if data.n_channels == EAR_CHANNELS else 0
+            filled["shift_channels"] = 30 if data.n_channels == ear.CHANNELS else 0
         if self.input_gain is None:
             some = data.select(limit=256)
             mean = np.mean([binning.apply([sample], 1, data.n_channels).mean() for sample in some])
@@ -189,7 +200,7 @@ class Config(BaseModel):
 
 def typical_duration_ms(data: Dataset, dt_ms: float) -> float:
     """A round duration that holds all of 19 samples in 20, and at least one step."""
-    last_ms = max(float(np.quantile(data.durations_ms, 0.95, method="higher")) if len(data) else 0, dt_ms)
+    last_ms = max(data.typical_ms, dt_ms)
     unit = 10.0 ** math.floor(math.log10(last_ms))
     unit /= 1 if last_ms / unit >= 5 else 10
     return round((last_ms // unit + 1) * unit, 9)

@@ -23,7 +23,7 @@ from spikeviz.models.network import Network
 from spikeviz.models.neurons import THRESHOLD
 from spikeviz.models.weights import Params
 
-FORMAT, VERSION = "spikeviz model", 1
+FORMAT, VERSION = "spikeviz model", 2
 WAKING_HZ = 5
 
 
@@ -41,6 +41,7 @@ class Model:
     Attributes:
         named: Whether `class_names` came from the data. If not, classes match by index.
         trained_on: The digests of its training samples.
+        card: What its makers say about it, such as what it was trained on.
     """
 
     config: Config
@@ -49,6 +50,7 @@ class Model:
     class_names: list[str]
     named: bool
     trained_on: np.ndarray
+    card: str = ""
 
     @classmethod
     def untrained(cls, config: Config, data: Dataset) -> "Model":
@@ -64,27 +66,29 @@ class Model:
         return Network.of(self.config, self.n_channels, len(self.class_names))
 
     def predict(self, data: Dataset) -> np.ndarray:
-        """Each sample's class, numbered as `data.labels` is. A class that only the model has comes after those."""
-        predictions = self.evaluate(data).predictions if len(data) else np.zeros(0, np.int64)
+        """Each sample's class, numbered as `data.labels` is. A class that only the model has comes after those.
+
+        For unlabelled data, they are numbered as the model's `class_names`.
+        """
+        predictions = self.scores(data).argmax(axis=1)
         if not (self.named and data.named):
             return predictions
         names = list(dict.fromkeys([*data.class_names, *self.class_names]))
         return np.array([names.index(name) for name in self.class_names])[predictions]
+
+    def scores(self, data: Dataset) -> np.ndarray:
+        """The logits, as (sample, class), with classes numbered as the model's. The data need not be labelled."""
+        data = self.align(data)
+        return self._score(data)[0] if len(data) else np.zeros((0, len(self.class_names)), np.float32)
 
     def evaluate(self, data: Dataset) -> Evaluation:
         """Score every sample of `data`."""
         data = self.align(data)
         if not len(data):
             raise DataError("There are no samples to evaluate.")
-
-        def score(start: int) -> tuple[np.ndarray, np.ndarray]:
-            batch = data[start : start + self._batch_size]
-            _, integral, loss = self._run(batch, batch.labels)
-            return np.asarray(integral)[-1, : len(batch)].copy(), np.asarray(loss)[: len(batch)]
-
-        scores, loss = map(
-            np.concatenate, zip(*side_by_side(score, range(0, len(data), self._batch_size)), strict=True)
-        )
+        if not data.labelled:
+            raise DataError(f"{data.name} is unlabelled, so no answer is right or wrong. Use predict to classify it.")
+        scores, loss = self._score(data)
         return Evaluation(
             split=data.split,
             class_names=self.class_names,
@@ -93,14 +97,15 @@ class Model:
             scores=scores,
             loss=float(loss.mean(dtype=np.float64)),
             trained_on=int(np.isin(data.digests, self.trained_on).sum()),
+            synthetic=data.synthetic,
         )
 
     def record(self, sample: Sample) -> Recording:
         """Run one sample, and keep everything that happens inside."""
         if not isinstance(sample, Sample):
             raise DataError(f"record takes one sample, such as data[0], not {type(sample).__name__}.")
-        self._check_channels(sample.n_channels)
-        label = self._class_index(sample.label, sample.class_name, sample.named)
+        self._check_channels(sample.n_channels, "the sample")
+        label = self._class_index(sample.label, sample.class_name, sample.named, "the sample")
         activity, integral = jax.tree.map(lambda x: np.asarray(x)[:, 0].copy(), self._run([sample], [])[:2])
         binning = self.config.binning()
         trace = partial(Trace, times_ms=np.arange(binning.n_steps) * binning.dt_ms)
@@ -117,10 +122,10 @@ class Model:
         """The same samples, with their classes numbered as the model's. Refuses data that does not fit."""
         if not isinstance(data, Dataset):
             raise DataError(f"Expected a dataset, such as data[:1], not {type(data).__name__}.")
-        self._check_channels(data.n_channels)
+        self._check_channels(data.n_channels, data.source.name)
         names = data.class_names
-        for label in np.unique(data.labels):
-            self._class_index(label, names[label], data.named)
+        for label in np.unique(data.labels) if data.labelled else ():
+            self._class_index(label, names[label], data.named, data.source.name)
         differs = self.named and data.named and names != self.class_names
         return replace(data, renamed=tuple(self.class_names)) if differs else data
 
@@ -132,6 +137,7 @@ class Model:
         """The header and the arrays of the model's file."""
         header = {"format": FORMAT, "version": VERSION, "config": self.config.model_dump()}
         header |= {"n_channels": self.n_channels, "class_names": self.class_names, "named": self.named}
+        header |= {"card": self.card}
         weights = {
             f"{module}/{name}": self.params[module][name] for module in self.params for name in self.params[module]
         }
@@ -143,7 +149,7 @@ class Model:
             header, arrays = read_container(path)
             check_format(path, header, FORMAT, VERSION)
             about = header["n_channels"], header["class_names"], header["named"], arrays["trained_on"]
-            model = cls(Config(**header["config"]), {}, *about)
+            model = cls(Config(**header["config"]), {}, *about, str(header.get("card", "")))
             like = model.network.init(0)
             params = {module: {name: arrays[f"{module}/{name}"] for name in like[module]} for module in like}
             if jax.tree.map(np.shape, params) != jax.tree.map(np.shape, like):
@@ -178,23 +184,33 @@ class Model:
                     break
                 self.params[f"layer_{i}"]["w"] = self.params[f"layer_{i}"]["w"] * np.float32(1.5)
 
+    def _score(self, data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+        def score(start: int) -> tuple[np.ndarray, np.ndarray]:
+            batch = data[start : start + self._batch_size]
+            _, integral, loss = self._run(batch, batch.labels)
+            return np.asarray(integral)[-1, : len(batch)].copy(), np.asarray(loss)[: len(batch)]
+
+        scores, loss = zip(*side_by_side(score, range(0, len(data), self._batch_size)), strict=True)
+        return np.concatenate(scores), np.concatenate(loss)
+
     def _run(self, samples: Iterable[Sample], labels: Any) -> Any:
         rasters = self.config.binning().apply(samples, self._batch_size, self.n_channels)
         padded = np.zeros(self._batch_size, np.int32)
         padded[: len(labels)] = labels
         return _forward(self.network, self.params, rasters.swapaxes(0, 1).copy(), padded)
 
-    def _check_channels(self, n_channels: int) -> None:
+    def _check_channels(self, n_channels: int, what: str) -> None:
         if n_channels != self.n_channels:
             hint = f" If its highest channels are only silent, load it with n_channels={self.n_channels}."
             raise DataError(
-                f"The model takes {self.n_channels} channels, and the data has {n_channels}."
+                f"The model takes {self.n_channels} channels, and {what} has {n_channels}."
                 + hint * (n_channels < self.n_channels)
             )
 
-    def _class_index(self, label: int, name: str, named: bool) -> int:
+    def _class_index(self, label: int, name: str, named: bool, what: str) -> int:
         if self.named and named:
             label = self.class_names.index(name) if name in self.class_names else len(self.class_names)
         if label >= len(self.class_names):
-            raise DataError(f"The model does not know the class {name!r}. It knows: {', '.join(self.class_names)}.")
+            known = ", ".join(self.class_names)
+            raise DataError(f"The model does not know the class {name!r} of {what}. It knows: {known}.")
         return label

@@ -39,4 +39,8 @@ PRESETS = {
             "mask": 0.0,
         },
     ),
+    "nmnist": Preset(
+        "For N-MNIST and other event cameras: the fast network, with samples moved and distorted as pictures.",
+        {"epochs": 30, "learning_rate": 0.003, "shift_pixels": 2.0, "distort": 0.15, "stretch": 0.0, "mask": 0.0},
+    ),
 }

@@ -1,6 +1,7 @@
 """Data in, HoloViews object out."""
 
 from spikeviz.plots.curves import accuracy_curve, batch_curve
+from spikeviz.plots.events import camera
 from spikeviz.plots.scores import accuracy_by, confusion
 from spikeviz.plots.spikes import binned, class_averages, distribution, raster
 from spikeviz.plots.traces import recording
@@ -10,6 +11,7 @@ __all__ = [
     "accuracy_curve",
     "batch_curve",
     "binned",
+    "camera",
     "class_averages",
     "confusion",
     "distribution",

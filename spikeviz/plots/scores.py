@@ -28,6 +28,7 @@ def confusion(
     return framed(
         plot,
         title,
+        xlabel="Answer" + " (to synthetic samples)" * evaluation.synthetic,
         height=390,
         cmap=shades(ACCENT),
         clim=(0, 1),
@@ -53,7 +54,7 @@ def accuracy_by(evaluation: Evaluation, key: Literal["class", "speaker"] = "clas
             table["samples"].to_numpy(),
             colors,
         ),
-        hv.Dimension("group", label=key.capitalize()),
+        hv.Dimension("group", label=key.capitalize() + " (synthetic)" * evaluation.synthetic),
         [hv.Dimension("accuracy", label="Accuracy", unit="%"), "samples", "color"],
     )
     return framed(
@@ -66,6 +67,7 @@ def accuracy_by(evaluation: Evaluation, key: Literal["class", "speaker"] = "clas
         bar_width=min(0.8, 0.15 * len(table)),
         xrotation=90 if key == "class" else 0,
         fontsize={"ticks": "10px"},
+        xaxis="bottom" if len(table) <= 40 else "bare",  # too many names to read; hovering shows each
         tools=["hover"],
         hover_tooltips=[(key.capitalize(), "@group"), ("Accuracy", "@accuracy{0.0}%"), ("Samples", "@samples")],
         active_tools=[],

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 from typing import Any
 
 import holoviews as hv
@@ -16,34 +17,46 @@ from spikeviz.errors import DataError
 from spikeviz.plots.style import ACCENT, CHANNEL, TIME, class_color, framed, grid, shades
 
 HEIGHT = 350
+MOST_DOTS = 150_000
+_PIXELS = 300, HEIGHT - 80
 COUNT = hv.Dimension("count", label="Spikes")
 
 
-def raster(sample: Sample, *, until_ms: float | None = None) -> hv.Points:
-    """One dot for each spike, in the colour of the sample's class."""
+def raster(sample: Sample, *, until_ms: float | None = None) -> hv.Element:
+    """One dot for each spike, in the colour of the sample's class. Past `MOST_DOTS`, a pixel counts its spikes."""
     if not isinstance(sample, Sample):
         raise DataError(f"raster takes one sample, such as data[0], not {type(sample).__name__}.")
-    dots = _dots({"time": sample.times_ms, "channel": sample.channels}, sample.label)
-    title = f"“{sample.class_name}”: one dot for each of {len(sample.times_ms):,} spikes"
-    return _on_sample_axes(dots, title, sample, until_ms or sample.duration_ms * 1.02 or 1)
+    until_ms, count = until_ms or sample.duration_ms * 1.02 or 1, len(sample.times_ms)
+    if count <= MOST_DOTS:
+        plot = dots({"time": sample.times_ms, "channel": sample.channels}, sample.label)
+        return _on_sample_axes(plot, f"{sample.title}: one dot for each of {count:,} spikes", sample, until_ms)
+    end_ms, pool = sample.duration_ms * 1.001 or 1, math.ceil(sample.n_channels / _PIXELS[1])
+    pixels = Binning(dt_ms=end_ms / _PIXELS[0], duration_ms=end_ms, pool=pool)
+    plot = _shaded(pixels.apply([sample], 1, sample.n_channels)[0], pixels, sample.label)
+    return _on_sample_axes(plot, f"{sample.title}: {count:,} spikes, darker means more", sample, until_ms)
 
 
 def binned(sample: Sample, binning: Binning, *, until_ms: float | None = None) -> hv.Element:
     """The sample as a network sees it, on the axes of `raster`."""
     counts = binning.apply([sample], 1, sample.n_channels)[0]
     (steps, rows), end_ms = counts.shape, len(counts) * binning.dt_ms
-    if steps * max(1, (until_ms or end_ms) / end_ms) <= 300 and rows <= HEIGHT - 80:
-        plot = image(counts, end_ms, rows * binning.pool)
-        plot = plot.opts(cmap=shades(class_color(sample.label)), clim=(0, max(1, int(counts.max()))), tools=["hover"])
+    fits = steps * max(1, (until_ms or end_ms) / end_ms) <= _PIXELS[0] and rows <= _PIXELS[1]
+    if fits or np.count_nonzero(counts) > MOST_DOTS:
+        plot = _shaded(counts, binning, sample.label)
         reading = "filled where there is a spike" if binning.binary else "darker means more spikes"
     else:  # an image with more bins than pixels would hide some
         step, row = np.nonzero(counts)
         centres = {"time": (step + 0.5) * binning.dt_ms, "channel": (row + 0.5) * binning.pool - 0.5}
-        plot, reading = _dots(centres | {"count": counts[step, row]}, sample.label), "a dot in each filled bin"
+        plot, reading = dots(centres | {"count": counts[step, row]}, sample.label), "a dot in each filled bin"
     return _on_sample_axes(plot, f"Binned to {steps} × {rows}: {reading}", sample, until_ms or end_ms)
 
 
-def _dots(columns: dict[str, np.ndarray], label: int) -> hv.Points:
+def _shaded(counts: np.ndarray, binning: Binning, label: int) -> hv.Image:
+    plot = image(counts, len(counts) * binning.dt_ms, counts.shape[1] * binning.pool, pixels=_PIXELS)
+    return plot.opts(cmap=shades(class_color(label)), clim=(0, max(1, int(counts.max()))), tools=["hover"])
+
+
+def dots(columns: dict[str, np.ndarray], label: int) -> hv.Points:
     counted = "count" in columns
     return hv.Points(columns, [TIME, CHANNEL], [COUNT] * counted).opts(
         marker="square",
@@ -60,12 +73,12 @@ def _on_sample_axes(plot: Any, title: str, sample: Sample, until_ms: float) -> A
     return framed(plot, title, height=HEIGHT, hooks=[_one_tooltip], **limits)
 
 
-def average(mean: np.ndarray, binning: Binning, label: int, name: str, *, height: int = HEIGHT) -> hv.Image:
+def average(mean: np.ndarray, binning: Binning, label: int, title: str, *, height: int = HEIGHT) -> hv.Image:
     """One of the rasters that `analysis.class_averages` gives."""
     end_ms, channels = len(mean) * binning.dt_ms, mean.shape[1] * binning.pool
     return framed(
         image(mean, end_ms, channels, pixels=(600, height - 80)),
-        f"“{name}” on average: darker means more spikes",
+        f"{title} on average: darker means more spikes",
         height=height,
         xlim=(0, end_ms),
         ylim=(-0.5, channels - 0.5),
@@ -78,8 +91,8 @@ def average(mean: np.ndarray, binning: Binning, label: int, name: str, *, height
 def class_averages(data: Dataset, *, dt_ms: float = 10.0, pool: int = 1) -> hv.Layout:
     """Each class's mean raster."""
     binning = Binning(dt_ms=dt_ms, duration_ms=float(data.durations_ms.max(initial=0)) + dt_ms, pool=pool)
-    means, names = analysis.class_averages(data, binning), data.class_names
-    plots = [average(mean, binning, label, names[label], height=220) for label, mean in means.items()]
+    means = analysis.class_averages(data, binning)
+    plots = [average(mean, binning, label, data.class_title(label), height=220) for label, mean in means.items()]
     return grid(plots, columns=3, width=320)
 
 
@@ -106,8 +119,12 @@ def image(
 def thumbnail(counts: np.ndarray, label: int) -> str:
     """A (time, channel) array as a small picture, in a data URL."""
     level = (counts.T[::-1] * (255 / (counts.max() or 1))).round().astype(np.uint8)
-    picture = Image.fromarray(np.ascontiguousarray(level))
-    picture.putpalette(bytes.fromhex("".join(shade[1:] for shade in shades(class_color(label)))))
+    return data_url(level, shades(class_color(label)))
+
+
+def data_url(codes: np.ndarray, palette: list[str]) -> str:
+    picture = Image.fromarray(np.ascontiguousarray(codes))
+    picture.putpalette(bytes.fromhex("".join(color[1:] for color in palette)))
     picture.save(png := io.BytesIO(), "png", compress_level=1)
     return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
 

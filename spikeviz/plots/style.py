@@ -18,6 +18,8 @@ CHANNEL = hv.Dimension("channel", label="Channel")
 
 def class_color(label: int) -> str:
     """The same colour for a class everywhere. Hues step by the golden angle, so neighbours differ."""
+    if label < 0:
+        return "#3e4c59"
     rgb = colorsys.hls_to_rgb((0.6 + label * 0.381966) % 1, (0.42, 0.33, 0.38)[label % 3], 0.72)
     return "#" + bytes(round(255 * value) for value in rgb).hex()
 

@@ -44,7 +44,11 @@ def stack(recorded: Recording, layer: int, neurons: Sequence[int] | None, limits
         raise SettingsError(f"neurons={neurons} must each be from 0 to {spikes.values.shape[1] - 1}.")
     counts, color = recorded.trace("counts").values, class_color(recorded.label)
     rows = [
-        (_spikes(recorded, counts, recorded.sample.n_channels, CHANNEL, color, 56), 56, "Input: the sample, as binned"),
+        (
+            _spikes(recorded, counts, recorded.sample.n_channels, CHANNEL, color, 56),
+            56,
+            f"Input: the {'synthetic ' * recorded.sample.synthetic}sample, as binned",
+        ),
         (
             _spikes(recorded, spikes.values, spikes.values.shape[1], NEURON, INK, 128),
             132,
@@ -56,25 +60,30 @@ def stack(recorded: Recording, layer: int, neurons: Sequence[int] | None, limits
             "Membrane potentials before reset: past the dashed threshold, a neuron spikes (ticks)",
         ),
         (
-            _classes(recorded, recorded.trace("readout"), limits),
+            class_lines(recorded, recorded.trace("readout"), limits),
             78,
             "Readout: the evidence for each class at each moment",
         ),
         (
-            _classes(recorded, recorded.trace("integral"), limits),
+            class_lines(recorded, recorded.trace("integral"), limits),
             100,
             "Integral: the class that ends highest is the answer",
         ),
     ]
+    return on_one_axis(rows, recorded.duration_ms, recorded.class_names)
+
+
+def on_one_axis(rows: Sequence[tuple[Any, int, str]], end_ms: float, class_names: list[str]) -> list[Any]:
+    """Frame plots to stand one above the other. A row is a plot, its height and its title."""
     return [
         framed(
             plot,
             title,
             height=pixels + 30 + 40 * (last := plot is rows[-1][0]),
-            xlim=(0, recorded.duration_ms * (1 + _LABEL_ROOM)),
+            xlim=(0, end_ms * (1 + _LABEL_ROOM)),
             xaxis="bottom" if last else None,
             yticks=3,
-            hooks=[partial(_join_stack, recorded.class_names)],
+            hooks=[partial(_join_stack, class_names)],
         )
         for plot, pixels, title in rows
     ]
@@ -100,7 +109,7 @@ def _potentials(recorded: Recording, membrane: Trace, spikes: Trace, neurons: li
     return _labelled(lines, ends, y, recorded.duration_ms, (low, high + (len(neurons) + 0.3) * tick))
 
 
-def _classes(recorded: Recording, trace: Trace, limits: Limits) -> hv.Overlay:
+def class_lines(recorded: Recording, trace: Trace, limits: Limits) -> hv.Overlay:
     """All classes in grey, with the true and the predicted one in front."""
     times, values, y, names = trace.times_ms, trace.values, _axis(trace), recorded.class_names
     # One curve with gaps: HoloViews spends milliseconds on each separate path.
@@ -113,7 +122,7 @@ def _classes(recorded: Recording, trace: Trace, limits: Limits) -> hv.Overlay:
         tools=["hover"],
         hover_tooltips=[("Class", "@{line}{custom}"), ("Value", f"@{y.name}{{0.00}}")],
     )
-    forward = (recorded.prediction, recorded.label)
+    forward = (recorded.prediction, recorded.label if recorded.label >= 0 else recorded.prediction)
     lines = [everyone, *(_line(times, values[:, i], y, line_color=class_color(i), line_width=2.2) for i in forward)]
     ends = [(values[-1, i], names[i], class_color(i)) for i in set(forward)]
     return _labelled(lines, ends, y, recorded.duration_ms, _widened(limits, trace.kind, values))

@@ -7,7 +7,10 @@ import numpy as np
 
 from spikeviz.data.dataset import Dataset
 from spikeviz.data.sample import Sample
+from spikeviz.data.sensor import channels_of
 from spikeviz.models.config import Config
+
+_NOWHERE = -(2**30)
 
 
 class Batch(NamedTuple):
@@ -38,7 +41,26 @@ def warp(sample: Sample, config: Config, rng: np.random.Generator) -> Sample:
     """Stretch and shift the spikes themselves, which is exact at any dt and pooling."""
     reach = config.shift_channels or 0
     stretch, shift = 1 + rng.uniform(-config.stretch, config.stretch), int(rng.integers(-reach, reach + 1))
-    return replace(sample, times_ms=sample.times_ms * stretch, channels=sample.channels + shift)
+    channels = sample.channels
+    if sample.sensor_shape and (config.shift_pixels or config.distort):
+        channels = _moved_pixels(sample.sensor_shape, channels, config, rng)
+    return replace(sample, times_ms=sample.times_ms * stretch, channels=channels + shift)
+
+
+def _moved_pixels(shape: tuple[int, ...], channels: np.ndarray, config: Config, rng: np.random.Generator) -> np.ndarray:
+    """Apply one random affine map about the sensor's centre. An event that leaves the sensor gets no channel."""
+    matrix, offset = (
+        np.eye(2) + rng.uniform(-1, 1, (2, 2)) * config.distort,
+        rng.uniform(-1, 1, 2) * config.shift_pixels,
+    )
+    width, height, polarities = shape
+    across, down = np.arange(width) - (width - 1) / 2, np.arange(height)[:, None] - (height - 1) / 2
+    x, y = (
+        np.floor(row[0] * across + row[1] * down + move + size / 2).astype(np.int32)
+        for row, move, size in zip(matrix, offset, shape, strict=False)
+    )
+    moved = channels_of(x, y, np.arange(polarities)[:, None, None], shape)
+    return np.where((x >= 0) & (x < width) & (y >= 0) & (y < height), moved, _NOWHERE).astype(np.int32).take(channels)
 
 
 def _bands(count: int, length: int, share: float, rng: np.random.Generator) -> list[slice]:

@@ -12,7 +12,9 @@ from typing import Any
 import filelock
 
 from spikeviz.data.dataset import Dataset
-from spikeviz.data.loading import locate
+from spikeviz.data.formats import demo
+from spikeviz.data.options import Options
+from spikeviz.data.origin import IN_MEMORY, locate
 from spikeviz.errors import DataError, StorageError
 from spikeviz.models.config import Config
 from spikeviz.models.container import check_format, read_container, reading, write_container
@@ -20,7 +22,8 @@ from spikeviz.storage import atomic, home, writing
 from spikeviz.training.history import History
 from spikeviz.training.validation import Partition
 
-FORMAT, VERSION = "spikeviz run", 1
+FORMAT, VERSION = "spikeviz run", 2
+PRETRAINED = demo.FOLDER / "pretrained"
 _LOCK = ".lock"
 
 
@@ -64,19 +67,37 @@ class RunFolder:
         with reading(self.path, FORMAT):
             about = json.loads((self.path / "run.json").read_bytes())
             check_format(self.path, about, FORMAT, VERSION)
-            return {"config": Config(**about["config"]), "data": about["data"], "validation": about["validation"]}
+            return {key: about[key] for key in ("version", "data", "validation")} | {
+                "config": Config(**about["config"])
+            }
 
     def reopen(self, key: str) -> Dataset | None:
         """The run's "train" or "validation" samples, from where they were."""
-        if (stored := self.about()["data"].get(key)) is None:
+        about = self.about()
+        if (stored := about["data"].get(key)) is None:
             return None
+        if stored["address"].startswith(IN_MEMORY):
+            raise DataError(
+                "This run's data was in memory only. To keep the samples with a run, save them and load that."
+            )
         with reading(self.path, FORMAT):
             rows = read_container(self.path / "split.npz")[1][key]
-        whole = locate(stored["address"], n_channels=stored["channels"]).open(stored["split"])
+        options = Options(n_channels=stored["channels"], as_run_v1=about["version"] == 1, **stored.get("options", {}))
+        whole = locate(stored["address"], options).open(stored["split"])
         data = replace(whole, subset=rows, role=stored["role"])
         if rows.max() >= len(whole) or data.fingerprint != stored["fingerprint"]:
             raise DataError(f"{stored['address']} no longer holds the samples that this run used.")
         return data
+
+    def as_it_was_read(self, data: Dataset) -> Dataset:
+        """`data` with the fingerprint that this run would have given it.
+
+        For version 1, simultaneous spikes of an unsorted file kept their order, and names had to be UTF-8.
+        """
+        if self.about()["version"] > 1 or data.origin.address.startswith(IN_MEMORY):
+            return data
+        origin = replace(data.origin, options=replace(data.origin.options, as_run_v1=True))
+        return replace(data, origin=origin, source=origin.open(data.file_split).source)
 
     def save_history(self, history: History, status: str, error: str | None) -> None:
         self._write("history.json", {"status": status, "error": error, **vars(history)})
@@ -112,5 +133,6 @@ def _describe(data: Dataset) -> dict[str, Any]:
         "role": data.role,
         "samples": len(data),
         "channels": data.n_channels,
+        "options": {name: getattr(data.origin.options, name) for name in ("time_unit", "sensor_shape", "seed", "trim")},
         "fingerprint": data.fingerprint,
     }

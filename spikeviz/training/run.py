@@ -53,6 +53,10 @@ class Run:
     ) -> "Run":
         if not len(data):
             raise DataError("There are no samples to train on.")
+        if not data.labelled:
+            raise DataError(
+                f"{data.name} is unlabelled, so there is nothing to learn. It can be browsed and classified."
+            )
         run = cls(RunFolder(out) if out else RunFolder.named_for(config.preset), config)
         if not resume:
             run.folder.check_unused()
@@ -173,7 +177,7 @@ class Run:
     def _work(self, data: Dataset, resume: bool) -> None:
         status = "failed"
         try:
-            parts = partition(data, self.config.validation)
+            parts = partition(self.folder.as_it_was_read(data) if resume else data, self.config.validation)
             self.config = self.config.fitted_to(parts.train)
             with self.folder.held():
                 status = self._train(self._prepare(parts, resume), parts.validation)

@@ -1,7 +1,7 @@
 """Choose the samples that a run is checked on. The test split is never among them."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,7 +44,7 @@ def partition(data: Dataset, method: str) -> Partition:
     return Partition(data[~held], replace(data[held], role=HELD_OUT), description)
 
 
-def _speakers_to_hold_out(data: Dataset) -> list[int]:
+def _speakers_to_hold_out(data: Dataset) -> list[Any]:
     """Those with the fewest samples, so that the most are left to train on. No class may go with them."""
     if data.speakers is None:
         return []
@@ -55,7 +55,7 @@ def _speakers_to_hold_out(data: Dataset) -> list[int]:
             break
         after = left - np.bincount(data.labels[which == i], minlength=len(left))
         if np.count_nonzero(after) == np.count_nonzero(left) and after.sum() >= len(data) / 3:
-            chosen.append(int(speakers[i]))
+            chosen.append(speakers[i].item())
             left = after
     return sorted(chosen)
 

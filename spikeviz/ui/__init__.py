@@ -4,6 +4,7 @@ from spikeviz.ui.data_view import DataView
 from spikeviz.ui.explorer import Explorer, explore
 from spikeviz.ui.inspect_view import InspectView
 from spikeviz.ui.run_view import RunView
+from spikeviz.ui.speak_view import SpeakView
 from spikeviz.ui.train_view import TrainView
 
-__all__ = ["DataView", "Explorer", "InspectView", "RunView", "TrainView", "explore"]
+__all__ = ["DataView", "Explorer", "InspectView", "RunView", "SpeakView", "TrainView", "explore"]

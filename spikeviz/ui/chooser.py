@@ -8,24 +8,23 @@ import panel as pn
 
 from spikeviz.data.binning import Binning
 from spikeviz.data.dataset import Dataset, rank_in_class
+from spikeviz.plots.events import snapshot
 from spikeviz.plots.spikes import thumbnail
 from spikeviz.plots.style import class_color
 from spikeviz.ui.parts import Gallery, Text, button, offer, row, styled
 from spikeviz.ui.state import Choice, State
 
-ALL = "all"
+ALL = "\0all"  # no speaker has this name
 
 
 def overview_binning(data: Dataset, steps: int = 100, rows: int = 70) -> Binning:
     """Bins for a picture of this size, into which 19 samples in 20 fit."""
-    duration_ms = float(np.quantile(data.durations_ms, 0.95)) if len(data) else 0
-    return Binning(
-        dt_ms=(duration_ms or 1) / steps, duration_ms=duration_ms or 1, pool=math.ceil(data.n_channels / rows)
-    )
+    duration_ms = data.typical_ms or 1
+    return Binning(dt_ms=duration_ms / steps, duration_ms=duration_ms, pool=math.ceil(data.n_channels / rows))
 
 
-def card(key: int, counts: np.ndarray, label: int, title: str, note: str) -> dict[str, Any]:
-    return {"key": key, "image": thumbnail(counts, label), "title": title, "note": note, "color": class_color(label)}
+def card(key: int, image: str, label: int, title: str, note: str, *, square: bool = False) -> dict[str, Any]:
+    return {"key": key, "image": image, "title": title, "note": note, "color": class_color(label), "square": square}
 
 
 class Chooser:
@@ -37,27 +36,29 @@ class Chooser:
         self.label = styled(pn.widgets.Select, label="Class", options={"All": ALL})
         self.speaker = styled(pn.widgets.Select, label="Speaker", options={"All": ALL})
         self._count = Text(look="note line", align="center", styles={"text-align": "center"})
-        self.previous = button("‹", lambda: self._turn(-1), width=36)
-        self.next = button("›", lambda: self._turn(1), width=36)
+        self.previous = button("‹", lambda: self.turn(-1), width=36)
+        self.next = button("›", lambda: self.turn(1), width=36)
         self.pager = row(self.previous, self._count, self.next, width=230, align="end")
         self._data: Dataset | None = None
         self._among: np.ndarray | None = None
+        self.answers: list[str] = []
+        """A network's answer for each sample, to stand in for a class on the cards of unlabelled data."""
         self._matching, self._page = np.zeros(0, int), 0
         for widget in (self.label, self.speaker):
             widget.param.watch(lambda event: self._filter(pick=True), "value")
 
     @property
-    def wanted_speaker(self) -> int | None:
+    def wanted_speaker(self) -> int | str | None:
         return None if self.speaker.value == ALL else self.speaker.value
 
     def show(self, data: Dataset, among: np.ndarray | None = None, *, pick: bool = False) -> None:
         """List `data`, or only the positions `among`. With `pick`, choose the first."""
         self._data = None  # the filters call back as they are reset
-        names = data.class_names
+        names, labels = data.class_names, np.unique(data.labels).tolist() if data.labelled else []
         speakers = [] if data.speakers is None else np.unique(data.speakers).tolist()
-        offer(self.label, {"All": ALL} | {names[i]: i for i in np.unique(data.labels).tolist()}, ALL)
+        offer(self.label, {"All": ALL} | {names[i]: i for i in labels}, ALL)
         offer(self.speaker, {"All": ALL} | {str(i): i for i in speakers}, ALL)
-        self.speaker.disabled = not speakers
+        self.speaker.disabled, self.label.visible = not speakers, data.labelled
         self._data, self._among = data, among
         self._filter(pick=pick)
 
@@ -76,23 +77,28 @@ class Chooser:
         self._matching = matching[np.lexsort((labels, rank_in_class(labels)))]  # the classes take turns
         self._page = 0
         with pn.io.hold():
-            self._turn(0)
+            self.turn(0)
             if pick and len(matching):
                 self._pick(int(self._matching[0]))
 
-    def _turn(self, pages: int) -> None:
+    def turn(self, pages: int) -> None:
         if (data := self._data) is None:
             return
         total = len(self._matching)
         self._page = max(0, min(self._page + pages, (total - 1) // self._page_size))
         start = self._page * self._page_size
         positions, binning = self._matching[start : start + self._page_size], overview_binning(data)
-        cards = []
+        cards, ids = [], data.ids
         with self.state.reporting(clear=False):
             for position, sample in zip(positions.tolist(), data[positions], strict=True):
+                square, title = sample.sensor_shape is not None, sample.class_name
+                note = "" if sample.speaker is None else f"{'voice' if sample.synthetic else 'spk'} {sample.speaker}"
+                if not data.labelled:
+                    name = f"#{data.rows[position]}" if ids is None else str(ids[position])
+                    title, note = (f"{self.answers[position]}?", name) if self.answers else (name, note)
                 counts = binning.apply([sample], 1, data.n_channels)[0]
-                note = "" if sample.speaker is None else f"spk {sample.speaker}"
-                cards.append(card(position, counts, sample.label, sample.class_name, note))
+                image = snapshot(sample) if square else thumbnail(counts, sample.label)
+                cards.append(card(position, image, sample.label, title, note, square=square))
         self.gallery.cards = cards
         self._count.text = f"{start + 1:,}–{start + len(positions):,} of {total:,}" if total else "No samples"
         self.previous.disabled, self.next.disabled = start == 0, start + self._page_size >= total

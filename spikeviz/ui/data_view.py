@@ -10,9 +10,11 @@ import panel as pn
 from spikeviz import analysis, plots
 from spikeviz.data.binning import Binning
 from spikeviz.data.dataset import Dataset
+from spikeviz.data.survey import WHOLE
 from spikeviz.errors import SettingsError
 from spikeviz.models.config import Config
-from spikeviz.plots.spikes import average
+from spikeviz.plots.spikes import average, thumbnail
+from spikeviz.ui.camera_view import CameraView
 from spikeviz.ui.chooser import Chooser, card, overview_binning
 from spikeviz.ui.form import Form
 from spikeviz.ui.loader import Loader
@@ -22,6 +24,7 @@ from spikeviz.ui.view import View
 
 MODES = ("Samples", "Class averages", "Summary")
 BINNING = ["dt_ms", "duration_ms", "pool", "binary"]
+UNITS = {"seconds": "s", "milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
 MOST_BINS = 20_000_000
 
 
@@ -44,9 +47,14 @@ class DataView(View):
         self.averages, self.average = Gallery(self._show_average), LivePlot()
         self.summary, self.durations, self.counts = column(), LivePlot(), LivePlot()
         self.empty = Text(look="empty", margin=0)
+        self.camera, self.unbinned = CameraView(), Text(look="empty", visible=False)
+        self.units = {name: button(name, partial(state.answer, unit), width=120) for name, unit in UNITS.items()}
+        self._units = row(*self.units.values(), styles={"justify-content": "center"}, visible=False)
         self._means: dict[int, Any] = {}
         self._pages = {
-            "Samples": column(self.chooser.gallery, self.caption, row(self.raw, self.binned)),
+            "Samples": column(
+                self.chooser.gallery, self.caption, row(self.camera.body, self.raw, self.binned, self.unbinned)
+            ),
             "Class averages": column(self.averages, self.average),
             "Summary": column(self.summary, row(self.durations, self.counts)),
         }
@@ -62,18 +70,19 @@ class DataView(View):
             width=270,
             margin=(0, 10, 0, 0),
         )
-        self.body = row(side, column(self.empty, self._main, margin=(6, 0, 0, 0)), margin=(0, 8))
+        self.body = row(side, column(self.empty, self._units, self._main, margin=(6, 0, 0, 0)), margin=(0, 8))
         for widget in (self.mode, chooser.speaker):
             widget.param.watch(self.redraw, "value")
-        self.follow("dataset", "choice", "split", "ticked")
+        self.follow("dataset", "choice", "split", "ticked", "question")
 
     def refresh(self) -> None:
         state, mode = self.state, self.mode.value
         data = state.dataset
         self._main.visible = self.sample_cost.visible = self.total_cost.visible = data is not None
+        self._units.visible = bool(state.question)
         if data is None:
-            missing = self.loader.download.visible
-            self.empty.text = "This split is not on this machine yet. Download it to begin." if missing else ""
+            missing = "This split is not on this machine yet. Download it to begin." * self.loader.download.visible
+            self.empty.text = state.question or missing
             return
         self.empty.text = ""
         for name, page in self._pages.items():
@@ -81,17 +90,31 @@ class DataView(View):
         self.chooser.label.disabled, self.chooser.pager.visible = mode != "Samples", mode == "Samples"
         if self.changed("data", data):
             self.chooser.show(data)
-        binning = self._binning(data)
+        binning = self._binning_if_it_fits(data)
         speaker = self.chooser.wanted_speaker
         if mode == "Samples" and state.choice and self.changed("sample", state.choice, binning):
             self._show_sample(binning)
         elif mode == "Class averages" and self.changed("averages", data, speaker):
             state.later("averages", partial(_averages, data.select(speaker=speaker)), self._show_averages, in_turn=True)
         elif mode == "Summary" and self.changed("summary", data, speaker):
-            self._show_summary(data.select(speaker=speaker))
+            chosen, self.summary.objects = data.select(speaker=speaker), [Text("Reading every sample…", "note")]
+            state.later("summary", partial(analysis.summarize, chosen), partial(self._show_summary, chosen))
         if self.changed("cost", data, binning):
-            self.total_cost.text = "The whole split: counting…"
-            state.later("cost", partial(analysis.binning_cost, data, binning), self._show_total, in_turn=True)
+            state.drop("cost")
+            what = "The whole split" if data.glimpse is data else f"{len(data.glimpse):,} samples of the split"
+            self.total_cost.text = f"{what}: counting…" if binning else ""
+            if binning:
+                work = partial(analysis.binning_cost, data.glimpse, binning)
+                state.later("cost", work, partial(self._show_total, what), in_turn=True)
+
+    def _binning_if_it_fits(self, data: Dataset) -> Binning | None:
+        """A recording that is too long or wide to bin as set can still be looked at."""
+        Config.of(**self.settings)
+        try:
+            return self._binning(data)
+        except SettingsError as error:
+            self.unbinned.text = f"Not binned. {error}"
+            return None
 
     def _binning(self, data: Dataset) -> Binning:
         binning = Config.of(**self.settings).binning(data)
@@ -104,32 +127,38 @@ class DataView(View):
         self.form.widgets["pool"].placeholder = f"{binning.pool} (auto)"
         return binning
 
-    def _show_sample(self, binning: Binning) -> None:
+    def _show_sample(self, binning: Binning | None) -> None:
         data, position = self.state.choice
         sample = data[position]
-        until_ms = max(binning.n_steps * binning.dt_ms, float(self.state.dataset.durations_ms.max(initial=0)))
+        longest_ms = max(sample.duration_ms, float(data.glimpse.durations_ms.max(initial=0)))
+        until_ms = max(binning.n_steps * binning.dt_ms if binning else 0, longest_ms)
         self.chooser.mark()
         self.caption.text = describe(data, position)
         self.raw.draw(plots.raster(sample, until_ms=until_ms))
-        self.binned.draw(plots.binned(sample, binning, until_ms=until_ms))
-        self.sample_cost.text = _cost_text("This sample", analysis.binning_cost(sample, binning))
+        self.camera.show(sample, data.typical_ms)
+        self.binned.pane.visible, self.unbinned.visible = bool(binning), not binning
+        self.sample_cost.text = _cost_text("This sample", analysis.binning_cost(sample, binning)) if binning else ""
+        if binning:
+            self.binned.draw(plots.binned(sample, binning, until_ms=until_ms))
 
-    def _show_total(self, cost: analysis.BinningCost) -> None:
-        self.total_cost.text = _cost_text("The whole split", cost)
-        if data := self.state.training_data:  # a run needs these first, and now there is time
+    def _show_total(self, what: str, cost: analysis.BinningCost) -> None:
+        self.total_cost.text = _cost_text(what, cost)
+        if (
+            data := self.state.training_data
+        ) and data.glimpse is data:  # a run needs these first, and now there is time
             self.state.later("digests", lambda: data.digests, lambda digests: None)
 
     def _show_averages(self, result: Any) -> None:
-        self._names, self._mean_binning, self._means, self.averages.cards = result
+        self._titles, self._mean_binning, self._means, self.averages.cards = result
         if self._means:
             self._show_average(self.averages.selected if self.averages.selected in self._means else min(self._means))
 
     def _show_average(self, label: int) -> None:
         self.averages.selected = label
-        self.average.draw(average(self._means[label], self._mean_binning, label, self._names[label]))
+        self.average.draw(average(self._means[label], self._mean_binning, label, self._titles[label]))
 
-    def _show_summary(self, data: Dataset) -> None:
-        rows = analysis.summarize(data).rows()
+    def _show_summary(self, data: Dataset, summary: analysis.Summary) -> None:
+        rows = summary.rows()
         self.summary.objects = [row(Text(name, "heading", width=150, align="start"), Text(text)) for name, text in rows]
         last, count = hv.Dimension("last", label="Last spike", unit="ms"), hv.Dimension("spikes", label="Spikes")
         self.durations.draw(plots.distribution(data.durations_ms, last, "How long the samples are"), data)
@@ -150,15 +179,20 @@ class DataView(View):
 
 def describe(data: Dataset, position: int) -> str:
     who = "" if data.speakers is None else f", speaker {data.speakers[position]}"
-    name = data.class_names[data.labels[position]]
-    return f"“{name}”{who} · sample {data.rows[position]:,} of the {data.file_split} file"
+    row, ids = data.rows[position], data.source.ids
+    which = f"sample {row:,}" if ids is None else f"sample {ids[row]}" if ids[row].isdigit() else ids[row]
+    where = "" if data.file_split == WHOLE else f" of the {data.file_split} split"
+    return f"{data.class_title(data.labels[position])}{who} · {which}{where}"
 
 
 def _averages(data: Dataset) -> Any:
-    names, sizes, binning = data.class_names, np.bincount(data.labels), overview_binning(data, 200, 240)
+    names, binning = data.class_names or ["all"], overview_binning(data, 200, 240)
     means = analysis.class_averages(data, binning)
-    cards = [card(label, mean, label, names[label], f"{sizes[label]:,}") for label, mean in means.items()]
-    return names, binning, means, cards
+    cards = [
+        card(label, thumbnail(mean, label), label, names[label], f"{np.count_nonzero(data.labels == label):,}")
+        for label, mean in means.items()
+    ]
+    return {label: data.class_title(label) for label in means}, binning, means, cards
 
 
 def _cost_text(what: str, cost: analysis.BinningCost) -> str:

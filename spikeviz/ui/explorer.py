@@ -1,4 +1,4 @@
-"""The whole page: Data, Train and Inspect over one state."""
+"""The whole page: Data, Train, Inspect and Speak over one state."""
 
 import os
 from typing import Any
@@ -12,11 +12,12 @@ from spikeviz.ui.data_view import DataView
 from spikeviz.ui.inspect_view import InspectView
 from spikeviz.ui.parts import Text, column, row, styled
 from spikeviz.ui.run_view import Controls
+from spikeviz.ui.speak_view import SpeakView
 from spikeviz.ui.state import PLACES, State
 from spikeviz.ui.train_view import TrainView
 from spikeviz.ui.view import View
 
-VIEWS: dict[str, Any] = {"Data": DataView, "Train": TrainView, "Inspect": InspectView}
+VIEWS: dict[str, Any] = {"Data": DataView, "Train": TrainView, "Inspect": InspectView, "Speak": SpeakView}
 
 
 class Explorer(View):
@@ -27,7 +28,7 @@ class Explorer(View):
         if state.dataset is None:
             state.open(state.offer)
         self.places = styled(
-            pn.widgets.RadioButtonGroup, options=list(PLACES), width=270, align="center", css_classes=["tabs"]
+            pn.widgets.RadioButtonGroup, options=list(PLACES), width=340, align="center", css_classes=["tabs"]
         )
         self.controls = Controls(state)
         self.views: dict[str, View] = {}
@@ -57,7 +58,10 @@ class Explorer(View):
 
 
 def explore(data: Dataset | str | os.PathLike[str] | None = None) -> Explorer:
-    """The explorer, for a notebook cell. It opens on `data`, or on SHD, and can open any path."""
+    """The explorer, for a notebook cell. It opens on `data`, or else SHD if that is on disk, or else the demo.
+
+    It can open any path.
+    """
     if isinstance(data, str | os.PathLike) or data is None:
         return Explorer(Catalog([] if data is None else [os.fspath(data)], trusted=True))
     return Explorer(data)

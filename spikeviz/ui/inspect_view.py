@@ -1,7 +1,7 @@
 """Look inside a network, for any sample."""
 
 import time
-from functools import partial
+from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import panel as pn
 from spikeviz import plots
 from spikeviz.analysis import Evaluation, Recording
 from spikeviz.data.dataset import Dataset
-from spikeviz.errors import SettingsError
+from spikeviz.errors import DataError, SettingsError
 from spikeviz.plots.traces import NEURON_COLORS, Limits, stack
 from spikeviz.training.run import Run
 from spikeviz.ui.catalog import open_shared
@@ -18,7 +18,8 @@ from spikeviz.ui.chooser import Chooser
 from spikeviz.ui.data_view import describe
 from spikeviz.ui.loader import scoring_text
 from spikeviz.ui.parts import LivePlot, Text, button, column, offer, row, styled
-from spikeviz.ui.state import State
+from spikeviz.ui.pretrained import ABOUT, pretrained
+from spikeviz.ui.state import Choice, State
 from spikeviz.ui.view import View
 
 if TYPE_CHECKING:
@@ -62,6 +63,8 @@ class InspectView(View):
         self.verdict, self.caption, self.score = Text(look="lead line"), Text(look="note line"), Text(look="lead")
         self.traces, self.confusion = [LivePlot(margin=(0, 4)) for _ in range(5)], LivePlot(on_tap=self.open_cell)
         self.by_class, self.by_speaker = LivePlot(), LivePlot()
+        self.whose, self._tally = Text(f"This is {ABOUT}. Press Train to make your own.", "note"), ""
+        self._scores = column(self.confusion, self.by_class, self.by_speaker)
         self.empty = Text(look="empty", margin=0)
         chooser = self.chooser
         self._main = row(
@@ -73,17 +76,21 @@ class InspectView(View):
                 *self.traces,
                 styles={"min-width": "560px"},
             ),
-            column(self.score, self.confusion, self.by_class, self.by_speaker, width=390),
+            column(self.score, self.whose, self._scores, width=390),
             margin=(4, 8, 0, 8),
             styles={"flex-wrap": "wrap"},
         )
         self.body = column(self.empty, self._main)
         for widget in (self.source, self.layer, self.neurons):
             self.on(widget, lambda value: None if self._setting else self.redraw())
-        self.follow("run", "ticked", "choice", "downloaded")
+        self.follow("run", "ticked", "choice", "dataset", "downloaded")
+
+    @property
+    def _run(self) -> Run | None:
+        return self.state.shown_run if self._fixed is None else None
 
     def refresh(self) -> None:
-        state, run = self.state, self.state.run
+        state, run = self.state, self._run
         if self._fixed is None and not (run and run.has_model):
             self.model = None
             self._wait(
@@ -92,16 +99,19 @@ class InspectView(View):
             return
         if self.changed("run", run):
             self.model = self.data = None
+            self.whose.visible = run is pretrained()
+        if self.changed("sources", run, state.dataset):
             self._offer_sources(run)
         steps, now = run.steps if run else 0, time.monotonic()
         due = not run or run.status != "running" or now > self._next_at
         newer = due and not state.busy_with("inspect") and self.changed("weights", run, steps)
-        if self.changed("source", run, self.source.value) or newer:
-            self._ask(steps)
+        if self.changed("source", run, self._sources[self.source.value]) or newer:
+            self._ask()
         if state.busy_with("inspect") and self._scored_source != self.source.value:
             self.score.text = scoring_text(state.downloaded)
-        elif self.evaluation:
-            self.score.text = f"{self.evaluation}" + (f", after {self._steps:,} batches" if run and run.active else "")
+        elif self.model:
+            so_far = f", after {self._steps:,} batches" if run and run.active else ""
+            self.score.text = f"{self.evaluation or self._tally}{so_far}"
         if self.model is None:
             self._wait("Running the network…" if state.busy_with("inspect") else "")
         elif state.choice:
@@ -126,31 +136,43 @@ class InspectView(View):
 
     def _offer_sources(self, run: Run | None) -> None:
         sources: dict[str, Any] = {} if self._given is None else {f"{self._given.split} (given)": self._given}
-        if run and not sources:
+        browsed, wanted = self.state.dataset, None
+        if run is pretrained():
+            data = browsed if browsed is not None and pretrained().fits(browsed) else self.state.choice.data
+            sources = {"test": (data.origin, "test")} if "test" in data.origin.now().on_disk else {}
+            sources[data.split] = data
+        elif run and not sources:
             train, validation, _ = run.parts
             sources |= {"validation": validation} if validation else {}
-            sources |= {"training samples": train} | (
-                {"test (choose to score it)": "test"} if "test" in train.splits else {}
-            )
+            sources |= {"training samples": train}
+            sources |= {"test (choose to score it)": (train.origin, "test")} if "test" in train.splits else {}
+            wanted = self.source.value if self.model else None
+            if browsed is not None and browsed.origin != train.origin and _fits(run.model, browsed):
+                sources[wanted := f"{browsed.title}, {browsed.split}"] = browsed
         self._sources, self._setting = sources, True
-        offer(self.source, {name: name for name in sources}, None)
+        offer(self.source, {name: name for name in sources}, wanted)
         self._setting = False
 
-    def _ask(self, steps: int) -> None:
-        """Evaluate the newest weights on a thread."""
-        run, source = self.state.run, self._sources[self.source.value]
-        model, self._asked_at = self._fixed or run.model, time.monotonic()
+    def _ask(self) -> None:
+        """Run the newest weights over the chosen samples, on a thread."""
+        run: Any = self._run
+        source, self._asked_at = self._sources[self.source.value], time.monotonic()
 
         def work() -> Any:
-            data = open_shared(run.parts.train.origin, source, self.state.note_bytes) if source == "test" else source
-            return data, model.evaluate(data)
+            data = source if isinstance(source, Dataset) else open_shared(*source, self.state.note_bytes)
+            steps, model = run.steps if run else 0, self._fixed or run.model
+            return model, steps, data, model.evaluate(data) if data.labelled else model.predict(data)
 
-        self.state.later("inspect", work, partial(self._take, run, model, steps), in_turn=True)
+        self.state.later("inspect", work, lambda result: self._take(run, *result), in_turn=True)
 
-    def _take(self, run: Run | None, model: "Model", steps: int, result: tuple[Dataset, Evaluation]) -> None:
-        if run is not self.state.run:
+    def _take(self, run: Run | None, model: "Model", steps: int, data: Dataset, result: Any) -> None:
+        if run is not self._run:
             return
-        (data, self.evaluation), self._scored_source = result, self.source.value
+        self.evaluation, self._scored_source = result if data.labelled else None, self.source.value
+        self._scores.visible = data.labelled
+        self.chooser.answers = [] if data.labelled else [model.class_names[i] for i in result]
+        tally = ", ".join(f"“{name}” {count:,}" for name, count in Counter(self.chooser.answers).most_common(40))
+        self._tally = f"Unlabelled, so no answer is right or wrong. It answers: {tally}"
         now = time.monotonic()
         self._next_at = now + max(FOLLOW_SECONDS, 4 * (now - self._asked_at))  # a large split must not starve the run
         fresh, self.model, self._steps = self.model is None, None, steps
@@ -158,14 +180,22 @@ class InspectView(View):
             self._limits = {}  # scales hold still for one epoch's weights
         if self.changed("data", run, data):
             self.data, self.cell.visible = model.align(data), False
-            self.chooser.show(self.data, pick=True)
+            # What the user chose elsewhere stays, unless a new run has samples of its own to show.
+            self.chooser.show(self.data, pick=not fresh or not self.state.choice or not self._keeps(self.state.choice))
+        elif not data.labelled:
+            self.chooser.turn(0)
         self.model = model
         self._main.visible, self.empty.text = True, ""
         self.redraw()
 
+    def _keeps(self, choice: Choice) -> bool:
+        if self.state.run and self.data is not None:
+            return choice.data.origin != self.data.origin
+        return self._run is pretrained() and choice != Choice.first_of(self.state.dataset)
+
     def _show_sample(self, model: "Model") -> None:
         choice = self.state.choice
-        if self.data is not None and choice.data.origin.address != self.data.origin.address:
+        if self.data is not None and choice.data.origin != self.data.origin and not _fits(model, choice.data):
             self.chooser.show(self.data, pick=True)  # Data has moved on to a dataset that this network is not for
             return
         if self.changed("recording", model, choice):
@@ -185,18 +215,18 @@ class InspectView(View):
 
     def _show_verdict(self, recording: Recording, trained_on: bool) -> None:
         right, answer = recording.prediction == recording.label, recording.class_names[recording.prediction]
-        self.verdict.param.update(
-            text=f"{'Right' if right else 'Wrong'}: it answers “{answer}”", look="right" if right else "wrong"
-        )
+        judged = "Right: it" if right else "Wrong: it" if recording.label >= 0 else "It"
+        look = "right" if right else "wrong" if recording.label >= 0 else "lead line"
+        self.verdict.param.update(text=f"{judged} answers “{answer}”", look=look)
         self.caption.text = describe(*self.state.choice) + ", trained on" * trained_on
         self.chooser.mark()
 
     def _offer_neurons(self, recording: Recording) -> None:
         self._setting = True
-        if self.changed("layers", self.state.run):
+        if self.changed("layers", self._run):
             offer(self.layer, {str(i + 1): i for i in range(len(recording.layers))}, 0)
             self.layer.visible = len(recording.layers) > 1
-        if self.changed("neurons", self.state.run, layer := self.layer.value):
+        if self.changed("neurons", self._run, layer := self.layer.value):
             options = [str(i) for i in range(recording.layers[layer].spikes.shape[1])]
             self.neurons.param.update(options=options, value=[str(i) for i in recording.typical(layer)])
         self._setting = False
@@ -210,3 +240,11 @@ class InspectView(View):
         self.by_speaker.pane.visible = evaluation.speakers is not None
         if evaluation.speakers is not None:
             self.by_speaker.draw(plots.accuracy_by(evaluation, "speaker"), self.data)
+
+
+def _fits(model: "Model", data: Dataset) -> bool:
+    try:
+        model.align(data)
+    except DataError:
+        return False
+    return True

@@ -1,7 +1,9 @@
-"""Choose a dataset and a split, download it, or open a path."""
+"""Choose a dataset and a split, download it, upload a file, or open a path."""
 
 import panel as pn
 
+from spikeviz.data.origin import DEMO
+from spikeviz.ui.dropper import Dropper
 from spikeviz.ui.parts import Text, button, column, heading, offer, row, styled
 from spikeviz.ui.state import State
 from spikeviz.ui.view import View
@@ -14,33 +16,40 @@ class Loader(View):
         self.split = styled(pn.widgets.Select, label="Split", width=90)
         self.download = button("Download", self._download, color="primary")
         self.progress = Text(look="status running")
-        self.body = column(heading("Data"), row(self.offer, self.split), self.download, self.progress)
+        self.dropper = Dropper(state, state.open_upload, "Drop or choose a file or a zip")
+        self.body = column(heading("Data"), row(self.offer, self.split), self.download, self.progress, self.dropper)
         self._setting = False
+        self._wanted: tuple[str, list[str]] = "", []
         self.on(self.offer, lambda name: None if self._setting else state.open(name))
         self.on(self.split, lambda split: None if self._setting else state.open(state.offer, split))
         if state.catalog.trusted:
             self.path = styled(pn.widgets.TextInput, placeholder="Or type a path, then Enter")
             self.on(self.path, lambda path: state.open_path(path.strip()) if path.strip() else None)
-            self.body.insert(2, self.path)
+            self.body.append(self.path)
         self.follow("offer", "split", "dataset", "downloaded", "poll_ms", "ticked")
 
     def refresh(self) -> None:
         state = self.state
-        opening = state.busy_with("open")
-        if self.changed("offer", state.offer, state.split, state.dataset, opening):
+        busy = state.busy_with("open") or state.busy_with("download")
+        if self.changed("offer", state.offer, state.split, state.dataset, busy):
             origin = state.catalog.origin(state.offer)
             self._setting = True
             offer(self.offer, {name: name for name in state.catalog.origins}, state.offer)
             offer(self.split, {split: split for split in origin.splits}, state.split)
             self._setting = False
-            self.download.visible = not opening and origin.files.get(state.split, True) is None
+            self._wanted = state.offer, [state.split] * (state.split not in origin.on_disk)
             self.download.label = f"Download {origin.name.upper()}'s {state.split} split"
-        self.progress.param.update(text=download_text(state.downloaded) if opening else "", progress=0)
-        if opening and state.downloaded and state.downloaded[1]:
+            if origin.address == DEMO and "shd" in state.catalog.origins:
+                shd = state.catalog.origin("shd")
+                self._wanted = "shd", [split for split in shd.splits if split not in shd.on_disk]
+                self.download.label = "Download SHD: real voices, 170 MB"
+            self.download.visible = bool(self._wanted[1]) and not busy
+        self.progress.param.update(text=download_text(state.downloaded) if busy else "", progress=0)
+        if busy and state.downloaded and state.downloaded[1]:
             self.progress.progress = state.downloaded[0] / state.downloaded[1]
 
     def _download(self) -> None:
-        self.state.open(self.state.offer, self.state.split, download=True)
+        self.state.download(*self._wanted)
         self.redraw()
 
 

@@ -11,8 +11,8 @@ from panel.custom import JSComponent
 
 from spikeviz.plots.live import can_patch, patch
 
-_WEB = Path(__file__).parent / "web"
-_STYLE = (_WEB / "style.css").read_text()
+WEB = Path(__file__).parent / "web"
+_STYLE = (WEB / "style.css").read_text()
 _Part = TypeVar("_Part")
 
 
@@ -23,23 +23,23 @@ class Text(JSComponent):
     look = param.String(doc="Classes in style.css.")
     progress = param.Number(0)
 
-    _esm = (_WEB / "text.js").read_text()
+    _esm = (WEB / "text.js").read_text()
 
     def __init__(self, text: Any = "", look: str = "", **params: Any) -> None:
-        super().__init__(text=text, look=look, **_in_style(params))
+        super().__init__(text=text, look=look, **in_style(params))
 
 
 class Gallery(JSComponent):
     """A grid of pictures. A click calls `on_pick` with its card's key."""
 
-    cards = param.List(doc="Each has a key, an image, a title, a note and a color.")
+    cards = param.List(doc="Each has a key, an image, a title, a note, a color and whether it is square.")
     columns = param.Integer(10)
     selected = param.Integer(-1)
 
-    _esm = (_WEB / "gallery.js").read_text()
+    _esm = (WEB / "gallery.js").read_text()
 
     def __init__(self, on_pick: Any, **params: Any) -> None:
-        super().__init__(**_in_style({"margin": (4, 8), **params}))
+        super().__init__(**in_style({"margin": (4, 8), **params}))
         self._on_pick = on_pick
 
     def _handle_msg(self, key: Any) -> None:
@@ -54,7 +54,7 @@ class Heartbeat(JSComponent):
     answered = param.Integer()
     identify = param.Boolean(doc="Whether the browser sends its owner token.")
 
-    _esm = (_WEB / "heartbeat.js").read_text()
+    _esm = (WEB / "heartbeat.js").read_text()
 
     def __init__(self, on_beat: Any, **params: Any) -> None:
         super().__init__(margin=0, width=0, height=0, **params)
@@ -108,10 +108,10 @@ class LivePlot:
 
 def styled(kind: type[_Part], **params: Any) -> _Part:
     """A Panel widget or layout in the explorer's style."""
-    return kind(**_in_style(params))
+    return kind(**in_style(params))
 
 
-def _in_style(params: dict[str, Any]) -> dict[str, Any]:
+def in_style(params: dict[str, Any]) -> dict[str, Any]:
     """A part fills its parent's width, unless it is given one."""
     sizing = {} if "width" in params else {"sizing_mode": "stretch_width"}
     return {"margin": (3, 6), "stylesheets": [_STYLE], **sizing, **params}

@@ -60,14 +60,14 @@ class RunView(View):
         super().__init__(run if isinstance(run, State) else State(run=run, place="Train"))
         self.loss, self.accuracy, self.rate = LivePlot(), LivePlot(), LivePlot()
         self.body = column(self.loss, row(self.accuracy, self.rate))
-        self.follow("run", "ticked")
+        self.follow("run", "ticked", "choice")
 
     def header(self) -> list[Any]:
         self.controls = Controls(self.state, can_start=False)
         return [self.controls.body]
 
     def refresh(self) -> None:
-        run = self.state.run
+        run = self.state.shown_run
         log, epochs = (run.log, run.config.epochs) if run else (History(), 10)
         if not self.changed("batches", run, len(log.batches), len(log.epochs)):
             return

@@ -8,28 +8,35 @@ from typing import Any
 
 import panel as pn
 
+from spikeviz.data.options import Options
 from spikeviz.errors import SpikevizError
 from spikeviz.ui.catalog import Catalog
 from spikeviz.ui.explorer import Explorer
 from spikeviz.ui.parts import Text
+from spikeviz.ui.uploads import limit_bytes
 
 # Everything imported so far lives as long as the server. Left to the collector, it costs 0.2 s in each full pass.
 gc.freeze()
 
 
-def page(offers: Sequence[str], *, trusted: bool = False) -> Any:
-    """One visitor's explorer. Unless `trusted`, it opens only `offers`, or SHD if there are none."""
+def page(offers: Sequence[str], options: Options | None = None, *, trusted: bool = False) -> Any:
+    """One visitor's explorer. Unless `trusted`, it opens only `offers`, or SHD and the demo if there are none."""
     try:
-        catalog = Catalog(offers, trusted=trusted)
+        catalog = Catalog(offers, trusted=trusted, options=options)
+        limit_bytes()
     except SpikevizError as error:
         print(f"spikeviz: {error}", flush=True)
-        return Text("This server cannot open the data that it was started with. Its log says why.", "error")
+        return Text(
+            "This server cannot use the data or the settings that it was started with. Its log says why.", "error"
+        )
     return Explorer(catalog).__panel__()
 
 
-def serve(offers: Sequence[str], *, address: str, port: int, origins: Sequence[str], browser: bool) -> None:
+def serve(
+    offers: Sequence[str], options: Options, *, address: str, port: int, origins: Sequence[str], browser: bool
+) -> None:
     """Serve until interrupted. Paths can be opened only if nothing but this machine can reach the page."""
-    Catalog(offers)  # bad data is an error here, and not in the browser
+    Catalog(offers, options=options), limit_bytes()  # a bad one is an error here, and not in the browser
     try:
         host = ipaddress.ip_address("127.0.0.1" if address == "localhost" else address)
         with socket.create_server(
@@ -42,7 +49,7 @@ def serve(offers: Sequence[str], *, address: str, port: int, origins: Sequence[s
         ) from error
     names = ["localhost", "127.0.0.1", address, *([] if host.is_loopback else [socket.gethostname().lower()])]
     pn.serve(
-        {"/": lambda: page(offers, trusted=host.is_loopback and not origins)},
+        {"/": lambda: page(offers, options, trusted=host.is_loopback and not origins)},
         address=str(host),
         port=port,
         websocket_origin=[*(f"{name}:{port}" for name in names if ":" not in name), *origins],

@@ -6,19 +6,24 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import param
 
 from spikeviz.data.dataset import Dataset
-from spikeviz.errors import SpikevizError
+from spikeviz.data.download import download
+from spikeviz.data.origin import Origin, locate
+from spikeviz.errors import SpikevizError, TimeUnitError
 from spikeviz.models.config import Config
 from spikeviz.training.manager import RunManager
-from spikeviz.training.run import ACTIVE
+from spikeviz.training.run import ACTIVE, Run
 from spikeviz.ui.catalog import Catalog, open_shared
+from spikeviz.ui.pretrained import pretrained
+from spikeviz.ui.uploads import Upload
 
-PLACES = ("Data", "Train", "Inspect")
+PLACES = ("Data", "Train", "Inspect", "Speak")
 RUNS = RunManager()
 SOON_MS, STEADY_MS = 150, 400
 
@@ -28,6 +33,10 @@ class Choice(NamedTuple):
 
     data: Dataset
     position: int
+
+    @classmethod
+    def first_of(cls, data: Dataset | None) -> "Choice | None":
+        return cls(data, int(data.labels.argmin())) if data else None
 
     def position_in(self, other: Dataset) -> int:
         """Where the same sample is in `other`, or -1."""
@@ -47,6 +56,7 @@ class State(param.Parameterized):
     settings = param.Dict({}, doc="Changes to the preset.")
     run = param.Parameter()
     error = param.String()
+    question = param.String(doc="Why the chosen data cannot open until the user gives its time unit.")
     downloaded = param.Parameter(doc="While a download is going: bytes received, and bytes expected.")
     ticked = param.Event(doc="A run or a task may have moved on.")
     poll_ms = param.Integer(SOON_MS, doc="How soon `tick` is worth calling. 0 if there is nothing to look for.")
@@ -64,31 +74,54 @@ class State(param.Parameterized):
         self.offer = next(iter(self.catalog.origins))
         if data is not None:
             self.split = data.file_split
-            self.training_data = data
-            self._opened(data)
+            self._opened(data, trains=True)
 
-    def open(self, offer: str, split: str | None = None, *, download: bool = False) -> None:
-        """Browse a split. One that is not on disk waits until `download` is asked for."""
+    @property
+    def shown_run(self) -> Run | None:
+        """The user's run. Until there is one, the pretrained run stands in for data that it knows."""
+        if self.run is None and self.choice is not None and pretrained().fits(self.choice.data):
+            return pretrained()
+        return self.run
+
+    def open(self, offer: str, split: str | None = None) -> None:
+        """Browse a split. One that is not on disk waits for `download`."""
         with self.reporting():
             origin = self.catalog.origin(offer)
-            first = origin.own_split or origin.splits[0]
+            split = split or origin.own_split or (origin.on_disk or origin.splits)[0]
             training_data = self.training_data if offer == self.offer else None
-            self._tasks.pop("open", None)
-            self.param.update(offer=offer, split=split or first, dataset=None, training_data=training_data)
+            self.drop("open")
+            self.param.update(offer=offer, split=split, dataset=None, training_data=training_data, question="")
             given = self._given
-            if given is not None and (given.origin.address, given.file_split) == (origin.address, self.split):
+            if given is not None and (given.origin, given.file_split) == (origin, split):
                 self._opened(given, trains=True)
-            elif download or origin.files.get(self.split, True):
-                trains = self.split == "train" or origin.splits == (self.split,)
-                self.later(
-                    "open",
-                    partial(open_shared, origin, self.split, self.note_bytes),
-                    partial(self._opened, trains=trains),
-                )
+            elif origin.files.get(split, True):
+                trains = split == "train" or origin.splits == (split,)
+                work = partial(open_shared, origin, split, self.note_bytes)
+                self.later("open", work, partial(self._opened, trains=trains))
+
+    def download(self, offer: str, splits: list[str]) -> None:
+        """Fetch these splits, and then open the first. What is open meanwhile stays usable."""
+        with self.reporting():
+            name = self.catalog.origin(offer).name
+
+            def work() -> list[Any]:
+                return [download(name, split, self.note_bytes) for split in splits]
+
+            self.later("download", work, lambda paths: self.open(offer, self.split if offer == self.offer else None))
 
     def open_path(self, path: str) -> None:
         with self.reporting():
-            self.open(self.catalog.add(path))
+            if not self.catalog.trusted:
+                raise SpikevizError("This server opens only the datasets that its host offers.")
+            self._find(partial(locate, path))
+
+    def open_upload(self, upload: Upload) -> None:
+        self._find(lambda: replace(locate(upload.path, upload.options), keeper=upload))
+
+    def answer(self, time_unit: str) -> None:
+        """Reply to `question`."""
+        with self.reporting():
+            self.open(self.catalog.with_unit(self.offer, time_unit), self.split)
 
     def start(self, *, paused: bool = False) -> None:
         with self.reporting():
@@ -115,8 +148,7 @@ class State(param.Parameterized):
         it is replaced meanwhile, so that quick clicks cannot pile work up.
         """
         future: Future[Any] = Future()
-        if name in self._tasks:
-            self._tasks[name][0].cancel()
+        self.drop(name)
 
         def run() -> None:
             with self._turn if in_turn else nullcontext():
@@ -129,6 +161,11 @@ class State(param.Parameterized):
         self._tasks[name] = future, then
         threading.Thread(target=run, name=f"spikeviz-{name}", daemon=True).start()
         self.poll_ms = SOON_MS
+
+    def drop(self, name: str) -> None:
+        """Forget a task, whether or not it has begun."""
+        if name in self._tasks:
+            self._tasks.pop(name)[0].cancel()
 
     def busy_with(self, name: str) -> bool:
         return name in self._tasks
@@ -163,7 +200,10 @@ class State(param.Parameterized):
         try:
             yield
         except SpikevizError as error:
-            self.error = self.catalog.public(str(error))
+            if isinstance(error, TimeUnitError) and self.dataset is None:
+                self.question = self.catalog.public(error.cause)
+            else:
+                self.error = self.catalog.public(str(error))
         except Exception as error:
             logging.getLogger(__name__).exception("The explorer met an unexpected error.")
             self.error = f"Something went wrong ({type(error).__name__}). The server's log has the details."
@@ -172,9 +212,15 @@ class State(param.Parameterized):
     def _expect_news(self) -> None:
         self.poll_ms = SOON_MS
 
+    def _find(self, work: Callable[[], Origin]) -> None:
+        """Finding the splits of a zip means unpacking it, which takes time."""
+        self.later("open", work, lambda origin: self.open(self.catalog.add(origin)))
+
     def _opened(self, data: Dataset, trains: bool = False) -> None:
+        if trains and self.preset in ("fast", "nmnist"):
+            self.preset = "nmnist" if data.sensor_shape else "fast"
         self.param.update(
             dataset=data,
-            choice=Choice(data, int(data.labels.argmin())) if len(data) else None,
+            choice=Choice.first_of(data),
             training_data=data if trains else self.training_data,
         )

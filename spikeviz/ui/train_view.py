@@ -7,6 +7,7 @@ from typing import Any
 import panel as pn
 
 from spikeviz.data.dataset import Dataset
+from spikeviz.data.origin import Origin
 from spikeviz.models.config import GROUPS, Config
 from spikeviz.models.presets import PRESETS
 from spikeviz.training.run import Run
@@ -14,6 +15,7 @@ from spikeviz.ui.catalog import open_shared
 from spikeviz.ui.form import Form
 from spikeviz.ui.loader import scoring_text
 from spikeviz.ui.parts import Text, button, column, heading, row, styled
+from spikeviz.ui.pretrained import ABOUT, pretrained
 from spikeviz.ui.run_view import Controls, RunView
 from spikeviz.ui.state import State
 from spikeviz.ui.view import View
@@ -34,7 +36,7 @@ class TrainView(View):
         self.look = button("Look inside", lambda: setattr(state, "place", "Inspect"), width=120)
         self.test = button("Score the test split", self._score, width=160)
         self.score = Text(look="lead", align="center")
-        self._scored: tuple[Run | None, str] = None, ""
+        self._scored: tuple[Any, str] = None, ""
         self.look.visible = isinstance(data, State)
         self.curves, self._more = RunView(state), column()
         side = column(
@@ -56,7 +58,7 @@ class TrainView(View):
             self.group,
             lambda group: setattr(self._more, "objects", [self.form.grid(Config.names(group))] if group else []),
         )
-        self.follow("preset", "settings", "run", "ticked", "training_data", "downloaded")
+        self.follow("preset", "settings", "run", "ticked", "training_data", "choice", "downloaded")
         # JAX takes seconds to import, and someone who opens this view is about to need it.
         state.later("import", partial(importlib.import_module, "spikeviz.training.learner"), lambda module: None)
 
@@ -64,13 +66,20 @@ class TrainView(View):
     def run(self) -> Run | None:
         return self.state.run
 
+    @property
+    def _origin(self) -> Origin | None:
+        """Whose test split the network is scored on."""
+        data = self.run.parts.train if self.run else self.state.dataset
+        return data.origin if data and data.labelled else None
+
     def header(self) -> list[Any]:
         self.controls = Controls(self.state)
         return [self.controls.body]
 
     def refresh(self) -> None:
-        state, run = self.state, self.state.run
+        state, run = self.state, self.state.shown_run
         if self.changed("settings", state.preset, state.settings):
+            self.preset.value = state.preset
             preset = Config.of(state.preset).model_dump()
             self.form.fill(preset | state.settings)
             self.summary.text = PRESETS[state.preset].summary
@@ -82,21 +91,23 @@ class TrainView(View):
             self.about.text = self._about(run if ready else None)
         scoring = state.busy_with("score")
         self.look.disabled = not ready
-        self.test.disabled = not ready or scoring or "test" not in run.parts.train.splits
-        scored_run, score = self._scored
-        self.score.text = scoring_text(state.downloaded) if scoring else score if scored_run is run else ""
+        self.test.disabled = not ready or scoring or not (self._origin and "test" in self._origin.splits)
+        scored, score = self._scored
+        score = score if ready and scored == (run, self._origin) else ""
+        self.score.text = scoring_text(state.downloaded) if scoring else score
 
     def _about(self, run: Run | None) -> str:
-        if run is None:
+        if run is None or run is pretrained():
             data = self.state.training_data
-            return (
-                f"Press Train to learn {data.name}'s {data.split} split." if data else "Open a dataset in Data first."
-            )
+            past = f" Until then, these are the curves of {ABOUT}." if run else ""
+            if data is None or not data.labelled:
+                return f"To train, open a labelled dataset in Data.{past}"
+            return f"Press Train to learn the {data.split!r} split of {data.title}.{past}"
         train, validation, description = run.parts
         held = f"{len(validation):,} samples ({description})" if validation else description
         saved = f" Saved in {run.path}" if self.state.catalog.trusted else ""
         return (
-            f"Learning from {len(train):,} samples of {train.name}'s {train.split} split on the {run.device}, "
+            f"Learning from {len(train):,} samples of {train.title}, {train.split!r} split, on the {run.device}, "
             f"cut at {run.config.duration_ms:g} ms. Validation: {held}.{saved}"
         )
 
@@ -109,12 +120,12 @@ class TrainView(View):
             Config.of(self.state.preset, **self.state.settings)
 
     def _score(self) -> None:
-        if (run := self.state.run) is None:
+        if (run := self.state.shown_run) is None or (origin := self._origin) is None:
             return
-        model, origin, when = run.model, run.parts.train.origin, f"After {run.steps:,} batches: "
+        model, when = (run.model, f"After {run.steps:,} batches: ") if self.run else (None, "Pretrained: ")
         self.state.later(
             "score",
-            lambda: model.evaluate(open_shared(origin, "test", self.state.note_bytes)),
-            lambda evaluation: setattr(self, "_scored", (run, f"{when}{evaluation}")),
+            lambda: (model or run.model).evaluate(open_shared(origin, "test", self.state.note_bytes)),
+            lambda evaluation: setattr(self, "_scored", ((run, origin), f"{when}{evaluation}")),
         )
         self.redraw()

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 import spikeviz as sv
-from spikeviz.data.loading import locate
+from spikeviz.data.origin import locate
 
 FIRST, SECOND = "/a/shd_train.h5.zip", "/b/shd_train.h5.zip"
 FAULTS = {

@@ -9,8 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import spikeviz as sv
-from spikeviz.data import archive, hdf5
-from tests.files import NAMES, write_h5, write_toy
+from spikeviz.data import archive, keep
+from spikeviz.data.formats import hdf5
+from spikeviz.data.options import Options
+from spikeviz.data.origin import locate
+from tests.files import NAMES, write_h5, write_toy, write_zip
 
 
 def test_samples_are_what_h5py_reads(toy, toy_folder):
@@ -43,9 +46,8 @@ def test_a_failed_unpacking_leaves_nothing_behind(home, toy_folder, tmp_path, mo
     (tmp_path / "big.h5.gz").write_bytes(whole)
     with pytest.raises(sv.DataError, match=r"cut\.h5\.gz.*cut off"):
         sv.load(tmp_path / "cut.h5.gz")
-    monkeypatch.setattr(archive, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(sv.DataError, match="unpacks to more than"):
-        sv.load(tmp_path / "big.h5.gz")
+        locate(tmp_path / "big.h5.gz", Options(max_unpacked_bytes=1000)).open()
     assert not list(home.glob("cache/unpacked/*"))
 
 
@@ -87,16 +89,16 @@ def test_a_limit_draws_evenly_from_the_classes(tmp_path, labels, limit):
 
 
 def test_labels_and_speakers_need_no_spikes(toy_folder, monkeypatch):
-    monkeypatch.setattr(hdf5.Hdf5Source, "_fetch", None)
+    monkeypatch.setattr(hdf5.Hdf5Source, "fetch", None)
     data = sv.load(toy_folder, limit=100).select(label="one")[:5]
     assert (data.labels.tolist(), data.speakers.tolist()) == ([1] * 5, [0, 1, 2, 3, 4])
 
 
 def test_data_larger_than_the_memory_budget_is_read_on_demand(toy, toy_folder, monkeypatch):
-    monkeypatch.setattr(hdf5, "KEEP_BYTES", 0)
+    monkeypatch.setattr(keep, "KEEP_BYTES", 0)
     data, order = sv.load(toy_folder), [200, 3, 3, 77]
     np.testing.assert_array_equal(sv.rasterize(data[order]), sv.rasterize(toy[order]))
-    assert not data.source._kept
+    assert not data.source._keep.n_bytes
 
 
 def test_a_dataset_pickles_without_its_spikes(toy):
@@ -164,3 +166,80 @@ def test_a_file_that_changes_under_a_dataset_is_noticed(tmp_path):
     write_toy(tmp_path / "x.h5", 80)
     with pytest.raises(sv.DataError, match="changed"):
         data[0]
+
+
+def test_a_shuffled_file_has_the_fingerprint_of_a_sorted_one(tmp_path):
+    rng = np.random.default_rng(0)
+    times, units, order = np.arange(60) // 6 / 64, np.arange(60) % 6, rng.permutation(60)
+    clean = sv.load(write_h5(tmp_path / "clean.h5", [times], [units]))
+    messy = write_h5(tmp_path / "messy.H5", [times[order]], [units[order]], time_type="f8", unit_type="i8")
+    assert sv.load(messy).fingerprint == clean.fingerprint
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [["fünf", "é"], np.array([b"f\xc3\xbcnf", b"\xc3\xa9"]), np.array([b"f\xfcnf", b"\xe9"])],
+    ids=["text", "utf-8", "latin-1"],
+)
+def test_class_names_keep_their_accents(tmp_path, keys):
+    with h5py.File(write_h5(tmp_path / "x.h5", [[0]], [[0]]), "a") as file:
+        file["extra/keys"] = keys
+    assert sv.load(tmp_path / "x.h5").class_names == ["fünf", "é"]
+
+
+def test_a_file_without_extras_or_labels_has_the_same_spikes(toy, tmp_path):
+    with h5py.File(write_toy(tmp_path / "x.h5"), "a") as file:
+        del file["extra"]
+    data = sv.load(tmp_path / "x.h5")
+    assert (data.digests == toy.digests).all() and (data.labels == toy.labels).all() and data.speakers is None
+    with h5py.File(tmp_path / "x.h5", "a") as file:
+        del file["labels"]
+    data = sv.load(tmp_path / "x.h5")
+    assert (data.digests == toy.digests).all() and (data.labelled, data.class_names, data[0].label) == (False, [], -1)
+
+
+@pytest.mark.parametrize("time_type", ["f2", "f8", "i4"])
+def test_times_that_are_not_seconds_need_their_unit(tmp_path, time_type):
+    path = write_h5(tmp_path / "bad.h5", [[3, 20], [5, 700]], [[0, 1]] * 2, time_type=time_type)
+    with pytest.raises(sv.TimeUnitError, match=r"bad\.h5.*seconds.*time_unit="):
+        sv.load(path)[0]
+    assert sv.load(path, time_unit="ms").durations_ms.tolist() == [20, 700]
+    assert sv.load(path, time_unit="s").durations_ms.tolist() == [20_000, 700_000]
+
+
+def test_a_virtual_dataset_and_a_huge_chunk_are_refused(tmp_path, toy_folder):
+    layout = h5py.VirtualLayout((240,), "u2")
+    layout[:] = h5py.VirtualSource(toy_folder / "toy_train.h5", "labels", (240,))
+    with h5py.File(tmp_path / "virtual.h5", "w") as file:
+        file.create_virtual_dataset("labels", layout)
+    with h5py.File(tmp_path / "chunk.h5", "w") as file:
+        file.create_dataset("labels", (1,), "u2", maxshape=(None,), chunks=(10**9,), compression="gzip")
+    for name, message in (("virtual", "virtual dataset"), ("chunk", "past the limit")):
+        with pytest.raises(sv.DataError, match=f"{name}.h5.*{message}"):
+            sv.load(tmp_path / f"{name}.h5")
+
+
+@pytest.mark.parametrize("entry", ["../out.h5", "a/../../out.h5", "/out.h5", "..\\out.h5", "C:\\out.h5"])
+def test_an_entry_that_leaves_its_archive_is_refused(home, toy_folder, tmp_path, entry):
+    with zipfile.ZipFile(tmp_path / "bad.zip", "w") as file:
+        file.write(toy_folder / "toy_train.h5", "good.h5")
+        file.writestr(entry, "x")
+    with pytest.raises(sv.DataError, match=r"bad\.zip.*out\.h5.*leaves"):
+        sv.load(tmp_path / "bad.zip")
+    assert not [path for path in home.rglob("*") if path.is_file()]
+
+
+def test_a_zip_can_hold_all_splits(toy, toy_folder, tmp_path):
+    data = sv.load(write_zip(tmp_path / "both.zip", toy_folder, "toy/"))
+    assert (data.fingerprint, len(data.sibling("test"))) == (toy.fingerprint, 70)
+
+
+def test_a_large_file_shows_a_sample_without_being_read_through(tmp_path, monkeypatch):
+    monkeypatch.setattr(hdf5, "KEEP_BYTES", 0)
+    units = [[699]] * 3000
+    data = sv.load(write_h5(tmp_path / "x.h5", [[0.5]] * 3000, units))
+    assert (data[2999].n_channels, data.typical_ms) == (700, 500)
+    assert data.source._keep.n_bytes <= 513 * 4
+    units[next(row for row in range(3000) if row not in data.glimpse.rows)] = [900]
+    with pytest.raises(sv.DataError, match=r"outside 0 to 699.*n_channels"):
+        sv.rasterize(sv.load(write_h5(tmp_path / "y.h5", [[0.5]] * 3000, units)), duration_ms=10)

@@ -76,7 +76,7 @@ def test_averages_and_summary(toy):
     view.mode.value = "Class averages"
     assert settle(view).average.plot.dimension_values("count").sum() == pytest.approx(300, abs=0.2)
     view.mode.value = "Summary"
-    assert view.counts.plot.dimension_values("samples").sum() == 240
+    assert settle(view).counts.plot.dimension_values("samples").sum() == 240
     assert not view.state.error
 
 
@@ -199,6 +199,7 @@ def test_visitors_share_data_and_nothing_else(toy_folder):
 def test_a_download_waits_for_its_button_and_a_failure_shows_no_host_path(home, mirrors, shd_zip):
     explorer = shown(Explorer(Catalog()))
     loader = explorer.views["Data"].loader
+    loader.offer.value = "shd"
     assert loader.download.visible and not mirrors.asked
     loader.download.clicks += 1
     assert "404" in settle(explorer).state.error and str(home) not in explorer.state.error

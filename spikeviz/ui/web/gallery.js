@@ -6,9 +6,9 @@ export function render({ model }) {
   const mark = (key) => {
     for (const card of grid.children) card.setAttribute("aria-pressed", card.dataset.key === String(key));
   };
-  const card = ({ key, image, title, note, color }) => {
+  const card = ({ key, image, title, note, color, square }) => {
     const button = document.createElement("button");
-    const picture = Object.assign(document.createElement("img"), { src: image, alt: "" });
+    const picture = Object.assign(document.createElement("img"), { src: image, alt: "", className: square ? "square" : "" });
     const name = Object.assign(document.createElement("b"), { textContent: title });
     const detail = Object.assign(document.createElement("span"), { textContent: note });
     button.append(picture, name, detail);

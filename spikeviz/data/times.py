@@ -1,0 +1,37 @@
+"""Units of time. Everything is milliseconds once it has been read."""
+
+import numpy as np
+
+from spikeviz.errors import SettingsError
+
+UNITS = {
+    "s": ("s", "sec", "secs", "second", "seconds"),
+    "ms": ("ms", "msec", "msecs", "millis", "millisecond", "milliseconds"),
+    "us": ("us", "μs", "usec", "usecs", "μsec", "micros", "microsecond", "microseconds"),
+    "ns": ("ns", "nsec", "nanos", "nanosecond", "nanoseconds"),
+}
+SPELLINGS = {spelling: unit for unit, spellings in UNITS.items() for spelling in spellings}
+_PER_MS = {"ms": 1, "us": 1000, "ns": 1_000_000}
+
+with np.errstate(invalid="ignore"):
+    _HALF_TO_MS = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float64) * 1000
+
+
+def unit_of(spelling: object) -> str:
+    if (unit := SPELLINGS.get(str(spelling).casefold())) is None:
+        raise SettingsError(f"time_unit={spelling!r} must be one of: {', '.join(UNITS)}.")
+    return unit
+
+
+def to_ms(times: np.ndarray, unit: str = "s") -> np.ndarray:
+    """A new float64 array of the same times in milliseconds."""
+    if unit == "s" and times.dtype == np.float16:
+        return _HALF_TO_MS.take(times.view(np.uint16), mode="wrap")  # quicker than NumPy's own cast
+    times_ms = times.astype(np.float64)
+    times_ms = np.multiply(times_ms, 1000, times_ms) if unit == "s" else np.divide(times_ms, _PER_MS[unit], times_ms)
+    if times.dtype.kind != "f" or times.dtype == np.float16:
+        return times_ms
+    # 0.005 has no exact float. Its nearest one means 5 ms, and must not fall into the bin before.
+    rounded = times_ms.round(1)
+    stored = rounded / 1000 if unit == "s" else rounded * _PER_MS[unit]
+    return np.where(stored.astype(times.dtype) == times, rounded, times_ms)
