@@ -31,9 +31,12 @@ def system_chromium() -> str | None:
 
 
 @contextmanager
-def chromium() -> Iterator[Browser]:
+def chromium(*flags: str) -> Iterator[Browser]:
     """The Chromium in SPIKEVIZ_CHROMIUM or on the PATH, or else Playwright's own."""
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=system_chromium()) as browser:
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=system_chromium(), args=flags) as browser,
+    ):
         yield browser
 
 
@@ -45,12 +48,14 @@ def new_page(browser: Browser) -> Page:
 
 
 @contextmanager
-def server(command: Sequence[str], rest: Sequence[str] = (), **options: Any) -> Iterator[str]:
-    """Run `command --port N rest`, and give its address once it listens."""
+def server(command: Sequence[str], rest: Sequence[str] = (), started: Any = None, **options: Any) -> Iterator[str]:
+    """Run `command --port N rest`, and give its address once it listens. `started` is called with the process."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     with subprocess.Popen([*command, "--port", str(port), *rest], **options) as process:
         try:
+            if started:
+                started(process)
             deadline = time.monotonic() + 120
             while not _listening(port):
                 if process.poll() is not None or time.monotonic() > deadline:

@@ -5,9 +5,7 @@ python -m benchmarks.data DATA
 
 import argparse
 import json
-import resource
 import statistics
-import sys
 import time
 from pathlib import Path
 
@@ -15,7 +13,7 @@ import h5py
 import numpy as np
 
 import spikeviz as sv
-from benchmarks.report import report, run_python, train_file
+from benchmarks.report import peak_gb, report, run_python, train_file
 
 STEPS, INPUTS = 100, 140
 
@@ -64,8 +62,7 @@ def measure(reader: str, path: str, repeats: int) -> None:
         seconds.append(time.perf_counter() - started)
         spikes = int(rasters.sum())
         del rasters
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(json.dumps({"seconds": seconds, "spikes": spikes, "peak_gb": peak / 1e9}))
+    print(json.dumps({"seconds": seconds, "spikes": spikes, "peak_gb": peak_gb()}))
 
 
 def main(data: str) -> None:

@@ -2,12 +2,14 @@
 
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import spikeviz as sv
@@ -20,6 +22,17 @@ def report(what: str, value: float, unit: str, *, at_most: float | None = None, 
     if at_least is not None:
         target = f"at least {at_least:g}: {'met' if value >= at_least else 'MISSED'}"
     print(f"{what:<58}{value:>9.2f} {unit:<4}{target}", flush=True)
+
+
+def peak_gb() -> float:
+    """The most memory that this process has held. Linux's rusage would count the parent's too."""
+    if sys.platform == "darwin":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9
+    return peak_gb_of(os.getpid())
+
+
+def peak_gb_of(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e9
 
 
 @contextmanager

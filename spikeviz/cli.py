@@ -109,8 +109,10 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _printable(text: str) -> str:
-    """Names come from files, and must not send control codes to a terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    """Names come from files, and must not send a terminal control codes, or letters that it lacks."""
+    text = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    encoding = sys.stdout.encoding or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def _parser(*, with_settings: bool) -> argparse.ArgumentParser:

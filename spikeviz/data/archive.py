@@ -1,12 +1,10 @@
-"""Unpack .gz and .zip files once, into a bounded cache that is keyed on their content."""
+"""Unpack .gz and .zip files once, into the cache, under a hash of their content."""
 
 import gzip
 import hashlib
 import lzma
 import os
 import re
-import shutil
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -17,13 +15,12 @@ from typing import Any
 
 import xxhash
 
+from spikeviz.data.cache import cached
 from spikeviz.data.formats.files import is_litter
 from spikeviz.data.options import Options
 from spikeviz.errors import DataError
-from spikeviz.storage import home, writing
 
 SUFFIXES = (".gz", ".zip")
-CACHE_BYTES = 16 * 2**30
 MAX_ENTRIES = 250_000
 
 
@@ -37,19 +34,8 @@ def unpacked(path: Path, options: Options) -> Path:
     Random reads through a compressed stream are some 80 times slower than from a plain file.
     """
     stat = path.stat()
-    cache = options.unpack_in or home() / "cache" / "unpacked"
-    target = cache / _key(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-    if not target.is_dir():
-        with writing(target):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as scratch:
-                _extract(path, whole := Path(scratch, "whole"), options.max_unpacked_bytes)
-                with suppress(OSError):  # another process may have got there first
-                    whole.rename(target)
-        _evict(keep=target)
-    with suppress(OSError):
-        os.utime(target)  # orders eviction
-    return target
+    key = _key(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    return cached(key, options, partial(_extract, path, options.max_unpacked_bytes))
 
 
 @lru_cache(maxsize=64)
@@ -60,8 +46,7 @@ def _key(path: Path, *stamp: int) -> str:
     return digest.hexdigest()
 
 
-def _extract(path: Path, folder: Path, max_bytes: int) -> None:
-    folder.mkdir()
+def _extract(path: Path, max_bytes: int, folder: Path) -> None:
     total = 0
     for name, blocks in _members(path, max_bytes):
         try:
@@ -72,6 +57,9 @@ def _extract(path: Path, folder: Path, max_bytes: int) -> None:
         with out:
             for block in blocks:
                 _check_size(path, total := total + out.write(block), max_bytes)
+            if out.tell() > 2**22:  # for each of thousands of small files, it would take minutes
+                out.flush()
+                os.fsync(out.fileno())
 
 
 def _members(path: Path, max_bytes: int) -> Iterator[tuple[str, Iterator[bytes]]]:
@@ -120,15 +108,3 @@ def _check_size(path: Path, size: int, max_bytes: int) -> None:
         raise DataError(
             f"{path.name} unpacks to more than the limit of {max_bytes / 2**30:.3g} GiB. Unpack it, and open that."
         )
-
-
-def _evict(*, keep: Path) -> None:
-    with suppress(OSError):  # another process may be evicting too
-        total = 0
-        for entry in sorted(keep.parent.iterdir(), key=lambda entry: -entry.stat().st_mtime_ns):
-            total += sum(file.stat().st_size for file in [entry, *entry.rglob("*")])
-            if total > CACHE_BYTES and entry != keep:
-                # Hidden first, so that no reader can find half of it.
-                doomed = Path(tempfile.mkdtemp(dir=keep.parent, prefix="."))
-                entry.rename(doomed / "whole")
-                shutil.rmtree(doomed)

@@ -186,11 +186,7 @@ class Dataset:
         return len(self.rows)
 
     def __iter__(self) -> Iterator[Sample]:
-        names, n_channels = self.class_names or ["unlabelled"], self.n_channels
-        about = self.named, self.sensor_shape, self.synthetic
-        speakers = [None] * len(self) if self.speakers is None else self.speakers.tolist()
-        for spikes, label, speaker in zip(self.source.read(self.rows), self.labels.tolist(), speakers, strict=True):
-            yield Sample(*spikes, n_channels, label, names[label], speaker, *about)
+        return map(self._sample, self.source.read(self.rows), range(len(self)))
 
     @overload
     def __getitem__(self, index: int | np.integer) -> Sample: ...
@@ -201,12 +197,21 @@ class Dataset:
             rows = self.rows[index]
         except (IndexError, TypeError) as error:
             raise SampleIndexError(f"Cannot take {index!r} from a dataset of {len(self):,} samples.") from error
-        part = replace(self, subset=np.ravel(rows))
-        return part if np.ndim(rows) else next(iter(part))
+        if rows.ndim:
+            return replace(self, subset=rows.ravel())
+        return self._sample(next(self.source.read(rows.reshape(1))), index)
 
     def __repr__(self) -> str:
         classes = f"{len(self.class_names)} classes" if self.labelled else "unlabelled"
         return f"<Dataset {self.title}, {self.split} split: {len(self):,} samples, {classes}>"
+
+    def _sample(self, spikes: tuple[np.ndarray, np.ndarray], position: int) -> Sample:
+        source, label = self.source, int(self.labels[position])
+        name = (self.renamed or source.class_names or ["unlabelled"])[label]
+        speaker = None if self.speakers is None else self.speakers[position].item()
+        return Sample(
+            *spikes, source.n_channels, label, name, speaker, source.named, source.sensor_shape, source.synthetic
+        )
 
     def _class_index(self, label: Any) -> int:
         names = self.class_names

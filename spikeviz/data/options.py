@@ -23,8 +23,8 @@ class Options:
     seed: int = 0
     trim: bool = False
     max_unpacked_bytes: int = MAX_UNPACKED_BYTES
-    unpack_in: Path | None = None
-    """Where archives go, in place of the cache that everyone shares."""
+    cache: Path | None = None
+    """A folder to use in place of the cache that everyone shares."""
     as_run_v1: bool = False
     """Read HDF5 as it was read for the fingerprints in runs of format version 1."""
 

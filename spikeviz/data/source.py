@@ -97,13 +97,13 @@ class Source:
         return ear.CHANNELS if used == 0 or _from_the_ear(used) else used
 
     def extent(self, rows: np.ndarray) -> Extent:
-        for _ in self._stored(np.sort(rows[self._extent.counts[rows] < 0])):
+        for _ in self.stored(np.sort(rows[self._extent.counts[rows] < 0])):
             pass
         return Extent(*(values[rows] for values in self._extent))
 
     def read(self, rows: np.ndarray) -> Iterator[Spikes]:
         """Yield each row's times in ms (float64, ascending) and channels (int32)."""
-        for times, channels in self._stored(rows):
+        for times, channels in self.stored(rows):
             yield to_ms(times, self.time_unit), channels.astype(np.int32)
 
     def error(self, cause: str) -> DataError:
@@ -126,17 +126,18 @@ class Source:
     def _used(self, rows: np.ndarray) -> int:
         return int(self.extent(rows).top_channels.max()) + 1
 
-    def _stored(self, rows: np.ndarray) -> Iterator[Spikes]:
+    def stored(self, rows: np.ndarray) -> Iterator[Spikes]:
+        """Each row as `fetch` gave it, but checked and sorted."""
         for start in range(0, len(rows), self.rows_per_fetch):
             wanted, fresh = rows[start : start + self.rows_per_fetch].tolist(), {}
             if missing := sorted({row for row in wanted if row not in self._keep}):
                 for row, spikes in zip(missing, self.fetch(missing), strict=True):
-                    fresh[row] = self._checked(row, *spikes)
+                    fresh[row] = self.checked(row, *spikes)
                     self._keep.add(row, fresh[row])
             for row in wanted:
                 yield fresh.get(row) or self._keep[row]
 
-    def _checked(self, row: int, times: np.ndarray, channels: np.ndarray) -> Spikes:
+    def checked(self, row: int, times: np.ndarray, channels: np.ndarray) -> Spikes:
         if len(times) != len(channels):
             raise self.error(f"{self.where(row)} has {len(times)} times but {len(channels)} units")
         if len(times):

@@ -11,7 +11,7 @@ UNITS = {
     "ns": ("ns", "nsec", "nanos", "nanosecond", "nanoseconds"),
 }
 SPELLINGS = {spelling: unit for unit, spellings in UNITS.items() for spelling in spellings}
-_PER_MS = {"ms": 1, "us": 1000, "ns": 1_000_000}
+_PER_MS = {"ms": 1.0, "us": 1e3, "ns": 1e6}
 
 with np.errstate(invalid="ignore"):
     _HALF_TO_MS = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float64) * 1000
@@ -28,7 +28,10 @@ def to_ms(times: np.ndarray, unit: str = "s") -> np.ndarray:
     if unit == "s" and times.dtype == np.float16:
         return _HALF_TO_MS.take(times.view(np.uint16), mode="wrap")  # quicker than NumPy's own cast
     times_ms = times.astype(np.float64)
-    times_ms = np.multiply(times_ms, 1000, times_ms) if unit == "s" else np.divide(times_ms, _PER_MS[unit], times_ms)
+    if unit == "s":
+        times_ms *= 1000.0
+    else:
+        times_ms /= _PER_MS[unit]
     if times.dtype.kind != "f" or times.dtype == np.float16:
         return times_ms
     # 0.005 has no exact float. Its nearest one means 5 ms, and must not fall into the bin before.

@@ -9,10 +9,12 @@ from spikeviz.ui.parts import LivePlot, column, styled
 
 class CameraView:
     def __init__(self) -> None:
-        self.picture, self._sample = LivePlot(), None
+        self.picture = LivePlot()
+        self._sample: Sample | None = None
         self.slider = styled(pn.widgets.FloatSlider, label="Time (ms)", margin=(0, 36, 0, 52))
         self.body = column(self.picture, self.slider, width=330, visible=False)
-        self._window_ms, self._shape = 1.0, None
+        self._window_ms = 1.0
+        self._shape: tuple[int, ...] | None = None
         self.slider.param.watch(lambda event: self._draw(), "value")
 
     def show(self, sample: Sample, typical_ms: float) -> None:
@@ -24,7 +26,7 @@ class CameraView:
         fresh = (window_ms, sample.sensor_shape) != (self._window_ms, self._shape)
         self._window_ms, self._shape = window_ms, sample.sensor_shape
         end = max(sample.duration_ms, typical_ms) // window_ms * window_ms or window_ms
-        at_ms = busiest_ms(sample, window_ms) if fresh else min(self.slider.value, end)
+        at_ms = busiest_ms(sample, window_ms) if fresh else min(self.slider.value or 0, end)
         self.slider.param.update(end=end, step=window_ms / 4, value=at_ms)
         self._sample = sample
         self._draw()

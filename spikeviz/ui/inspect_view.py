@@ -135,17 +135,18 @@ class InspectView(View):
         self._main.visible, self.empty.text = False, message
 
     def _offer_sources(self, run: Run | None) -> None:
+        """Each is a dataset, or an origin whose test split is opened when it is chosen."""
         sources: dict[str, Any] = {} if self._given is None else {f"{self._given.split} (given)": self._given}
         browsed, wanted = self.state.dataset, None
         if run is pretrained():
             data = browsed if browsed is not None and pretrained().fits(browsed) else self.state.choice.data
-            sources = {"test": (data.origin, "test")} if "test" in data.origin.now().on_disk else {}
+            sources = {"test": data.origin} if "test" in data.origin.now().on_disk else {}
             sources[data.split] = data
         elif run and not sources:
             train, validation, _ = run.parts
             sources |= {"validation": validation} if validation else {}
             sources |= {"training samples": train}
-            sources |= {"test (choose to score it)": (train.origin, "test")} if "test" in train.splits else {}
+            sources |= {"test (choose to score it)": train.origin} if "test" in train.splits else {}
             wanted = self.source.value if self.model else None
             if browsed is not None and browsed.origin != train.origin and _fits(run.model, browsed):
                 sources[wanted := f"{browsed.title}, {browsed.split}"] = browsed
@@ -159,7 +160,7 @@ class InspectView(View):
         source, self._asked_at = self._sources[self.source.value], time.monotonic()
 
         def work() -> Any:
-            data = source if isinstance(source, Dataset) else open_shared(*source, self.state.note_bytes)
+            data = source if isinstance(source, Dataset) else open_shared(source, "test", self.state.note_bytes)
             steps, model = run.steps if run else 0, self._fixed or run.model
             return model, steps, data, model.evaluate(data) if data.labelled else model.predict(data)
 

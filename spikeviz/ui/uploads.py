@@ -53,7 +53,7 @@ class Upload:
             weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
             self.path = folder / "file" / name
             self.path.parent.mkdir()
-        self.options = Options(max_unpacked_bytes=UNPACKED_LIMITS * limit, unpack_in=folder / "unpacked")
+        self.options = Options(max_unpacked_bytes=UNPACKED_LIMITS * limit, cache=folder / "cache")
         _LIVE.add(self)
 
     def append(self, data: bytes) -> None:

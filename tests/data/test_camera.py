@@ -80,14 +80,29 @@ def test_the_name_downloads_once(home, mirrors, folder, tmp_path, monkeypatch):
     assert mirrors.asked == ["/a/test.zip"]
 
 
+def test_a_folder_is_decoded_once_and_again_only_if_it_changes(folder, tmp_path, monkeypatch):
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    one_by_one = [spikes(sv.load(path))[0] for path in sorted(copy.glob("Train/*/*"))]
+    assert spikes(data := sv.load(copy)) == one_by_one
+    with monkeypatch.context() as patch:
+        patch.setattr("spikeviz.data.formats.camera.channels_of", None)
+        assert spikes(sv.load(copy)[3:4]) == one_by_one[3:4]
+        assert spikes(pickle.loads(pickle.dumps(data))) == one_by_one
+        assert sv.load(copy).spike_counts.tolist() == [300] * 18
+    write_events(copy / "Train" / "0" / "00000.bin", [(0, 0, 0, 0)] * 300)
+    assert spikes(sv.load(copy))[0] == ([0] * 300, [0] * 300)
+
+
 @pytest.mark.parametrize("memory", [keep.KEEP_BYTES, 5000])
-def test_each_file_is_decoded_once_even_past_the_memory_budget(folder, tmp_path, monkeypatch, memory):
+def test_a_few_samples_are_decoded_alone_and_kept_even_past_the_memory_budget(
+    home, folder, tmp_path, monkeypatch, memory
+):
     monkeypatch.setattr(keep, "KEEP_BYTES", memory)
-    data = sv.load(shutil.copytree(folder, tmp_path / "copy"))
+    monkeypatch.setattr("spikeviz.data.formats.camera.SMALL_BYTES", 0)
+    data = sv.load(shutil.copytree(folder, tmp_path / "copy"), limit=8)
     first = spikes(data)
-    assert spikes(pickle.loads(pickle.dumps(data))) == first
     shutil.rmtree(tmp_path / "copy")
-    assert spikes(data[::-1]) == first[::-1]
+    assert spikes(data[::-1]) == first[::-1] and not list(home.glob("cache/unpacked/*"))
 
 
 def test_another_sensor_is_as_large_as_all_splits_need(tmp_path):

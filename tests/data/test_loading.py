@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import spikeviz as sv
-from spikeviz.data import archive, keep
+from spikeviz.data import cache, keep
 from spikeviz.data.formats import hdf5
 from spikeviz.data.options import Options
 from spikeviz.data.origin import locate
@@ -33,7 +33,7 @@ def test_archives_hold_the_same_data(toy, toy_folder, tmp_path):
 
 
 def test_the_unpacked_cache_follows_content_and_is_bounded(home, tmp_path, monkeypatch):
-    monkeypatch.setattr(archive, "CACHE_BYTES", 1)
+    monkeypatch.setattr(cache, "CACHE_BYTES", 1)
     for count in (8, 12):
         (tmp_path / "x.h5.gz").write_bytes(gzip.compress(write_toy(tmp_path / "plain.h5", count).read_bytes()))
         assert len(sv.load(tmp_path / "x.h5.gz")) == count

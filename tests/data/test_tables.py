@@ -19,6 +19,7 @@ SAME = {
     "titles": ("Spikes by time and channel,,\nExported,2026\n\n" + CLEAN.replace("\n", "\n,,,,\n\n")).encode(),
     "headings": CLEAN.replace("time_ms,channel,sample,label", 'Spike Time (ms), "Neuron ID" ,TRIAL,Class').encode(),
     "savetxt": ("# " + CLEAN.replace("\n7,0,1", "\n7.000e+00,0.0,1.0")).encode(),
+    "units row": CLEAN.replace("_ms", "").replace("speaker\n", "speaker\n[ms],,,,\n").encode(),
     "thousands": CLEAN.replace("1250.25", '"1,250.25"').encode(),
     "spaces": CLEAN.replace(",", " , ").encode(),
     "trailing": CLEAN.replace("Bo\n", "Bo,\n").encode(),
@@ -46,7 +47,12 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, saved):
 
 
 def test_the_time_unit_is_never_guessed(tmp_path):
-    for content in ("0, 209\n1500, 22\n", "time,channel\n0,209\n1500,22", "0 209\n  1500\t 22\n"):
+    for content in (
+        "0, 209\n1500, 22\n",
+        "time,channel\n0,209\n1500,22",
+        "sep=,\nA report,\n0,209\n1500,22",
+        "0 209\n  1500\t 22\n",
+    ):
         with pytest.raises(sv.TimeUnitError, match=r"spikes\.csv.*1,500.*time_unit="):
             load(tmp_path, content)
         for unit, last in (("s", 1.5e6), ("ms", 1500), ("µs", 1.5)):
@@ -75,9 +81,12 @@ def test_the_time_unit_is_never_guessed(tmp_path):
         ("time_ms,time_s,channel\n1,2,3\n", "both 'time_ms' and 'time_s'"),
         ("time_ms,channel\n1.7e12,3\n", "count from the start"),
         ("time_ms,channel\n", "no spikes"),
-        ("when,where\n1,2\n", "no header names.*'when,where'"),
+        ("when,where\n1,2\n", "header 'when,where' names no time"),
+        ("# who when\n1 2\n", "header '# who when' names no time"),
+        ("#DIV/0!, 209\n1, 22\n", "time in line 1 is '#DIV/0!'"),
+        ("A title\n, 209\n1, 22\n", "time in line 2 is blank"),
         ("1,2,3\n", "3 columns of numbers"),
-        ("", "no header names"),
+        ("", "no rows of numbers"),
         ("PK\3\4\0\0\0", "not text"),
     ],
 )

@@ -17,8 +17,8 @@ from spikeviz.data.source import Source
 if TYPE_CHECKING:
     from spikeviz.data.ear.sound import Sound
 
-SUFFIXES = (".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".au", ".caf")
-SUFFIXES += (".m4a", ".aac", ".webm", ".wma")  # cannot be read, but must be refused by name and not passed over
+READABLE = (".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".au", ".caf")
+SUFFIXES = (*READABLE, ".m4a", ".aac", ".webm", ".wma")  # the others must be refused by name, and not passed over
 _SPEAKER = re.compile(r"(?:^|[\W_])speaker[-_ ]?([0-9]{1,9})(?![0-9])", re.IGNORECASE)
 
 

@@ -3,97 +3,132 @@
 An event is 5 bytes, big-endian: 8 bits of x, 8 of y, 1 of polarity and 23 of time in µs.
 """
 
+import io
+import math
 import os
-from collections.abc import Iterable
-from functools import cached_property, lru_cache
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import xxhash
 
+from spikeviz.data import cache
 from spikeviz.data.formats.files import list_samples
 from spikeviz.data.keep import Spikes
 from spikeviz.data.naming import classes_of
 from spikeviz.data.options import Options
+from spikeviz.data.packed import Packed, pack
 from spikeviz.data.sensor import channels_of
-from spikeviz.data.source import Source, spread
-from spikeviz.errors import DataError
+from spikeviz.data.source import Extent, Source, spread
 
 SUFFIXES = (".bin", ".bs2")
 NMNIST = (34, 34, 2)
 EVENT_BYTES, MAX_FILE_BYTES = 5, 2**28
 OVERFLOW_Y, OVERFLOW_US = 240, 2**13
 """An event in this row is no event: it delays all later ones."""
-_OVERFLOW, _OUTSIDE = -1, -2
+CACHE_VERSION, SMALL_BYTES = 1, 2**26
 
 
 class CameraSource(Source):
-    time_unit, decodes, glimpse_rows = "us", True, 512
+    """A folder is decoded into the cache when it is first read.
+
+    A large one waits until most of it is wanted, so that a look at a few samples stays quick.
+    """
+
+    time_unit, decodes, rows_per_fetch, glimpse_rows = "us", True, 1, 256
 
     def __init__(self, path: Path, name: str, options: Options) -> None:
         super().__init__(name, options)
         self._paths, ids, folders = list_samples(path, name, SUFFIXES)
-        self.describe(len(ids), (folders and classes_of(folders)) or None, ids=np.array(ids))
-        for row, file in enumerate(self._paths):
-            self._check_size(row, os.stat(file).st_size)  # noqa: PTH116
+        self.describe(len(ids), classes_of(folders) if folders else None, ids=np.array(ids))
+        self._stamps = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(os.stat, self._paths)]
+        self._packed: Packed | None = None
+        for row, (size, _, _) in enumerate(self._stamps):
+            if size > MAX_FILE_BYTES:
+                raise self.error(f"{self.where(row)} is past the limit of {MAX_FILE_BYTES // 2**20} MiB")
+            if size % EVENT_BYTES:
+                raise self.error(f"{self.where(row)} has {size:,} bytes, which is no multiple of 5: it may be cut off")
 
     @cached_property
     def sensor_shape(self) -> tuple[int, ...]:
         """The files do not say. It is N-MNIST's if some of them fit that, and otherwise what all splits need."""
         if self.declared_sensor:
             return self.declared_sensor
-        if (self._reach(spread(len(self.labels), 16)) <= NMNIST).all():
+        if (self._reach(spread(len(self.labels), 8)) <= NMNIST).all():
             return NMNIST
         splits = [self, *(other for other in self.siblings() if isinstance(other, CameraSource))]
         return tuple(np.max([split._reach(range(len(split.labels))) for split in splits], axis=0).tolist())
 
     def fetch(self, rows: list[int]) -> Iterable[Spikes]:
-        table = _channel_table(self.sensor_shape)
+        shape = self.sensor_shape
         for row in rows:
             raw = self._bytes(row)
-            channels = table.take(_words(raw, 0) >> 15, mode="wrap")
-            times = _words(raw, 1) & np.uint32(2**23 - 1)
-            if channels.min(initial=0) < 0:
-                if (channels == _OUTSIDE).any():
-                    size = " × ".join(map(str, self.sensor_shape[:2]))
-                    raise self.error(f"{self.where(row)} has an event outside {size} pixels. Give its sensor_shape")
-                times = (times + np.cumsum(channels == _OVERFLOW) * OVERFLOW_US)[channels >= 0]
-                channels = channels[channels >= 0]
-            yield times, channels.view(f"u{channels.itemsize}")
+            times = _field(raw, 1, ">u4").astype(np.uint32)
+            place = _field(raw, 0, "<u2").astype(np.uint16 if math.prod(shape) < 2**16 else np.uint32)
+            x, y = place & 255, place >> 8
+            channels = channels_of(x, y, times & 2**23, shape)
+            times &= 2**23 - 1
+            if len(times) and (x.max() >= shape[0] or y.max() >= min(shape[1], OVERFLOW_Y)):
+                if (self._reach([row]) > shape)[:2].any():
+                    size = f"{shape[0]} × {shape[1]} pixels"
+                    raise self.error(f"{self.where(row)} has an event outside {size}. Give its sensor_shape")
+                delayed, real = times + np.cumsum(y == OVERFLOW_Y) * OVERFLOW_US, y != OVERFLOW_Y
+                if delayed.max() >= 2**32:
+                    raise self.error(f"{self.where(row)} lasts longer than the limit of 71 minutes")
+                times, channels = delayed[real].astype(np.uint32), channels[real]
+            yield times, channels
 
-    def error(self, cause: str) -> DataError:
-        return super().error(cause.replace(f"sample {self.name} ", "it "))
+    def where(self, row: int) -> str:
+        return "it" if self.ids is not None and self.ids[row] == self.name else super().where(row)
+
+    def extent(self, rows: np.ndarray) -> Extent:
+        self._use_cache(len(rows))
+        return super().extent(rows)
+
+    def stored(self, rows: np.ndarray) -> Iterator[Spikes]:
+        self._use_cache(len(rows))
+        return map(self._packed.__getitem__, rows.tolist()) if self._packed else super().stored(rows)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_packed": None}
+
+    @cached_property
+    def _key(self) -> str:
+        return xxhash.xxh3_128_hexdigest(ascii((CACHE_VERSION, self.sensor_shape, self._paths, self._stamps)).encode())
+
+    @cached_property
+    def _quick_to_cache(self) -> bool:
+        return sum(stamp[0] for stamp in self._stamps) <= SMALL_BYTES or cache.place(self._key, self.options).is_dir()
+
+    def _use_cache(self, wanted: int) -> None:
+        rows = range(len(self.labels))
+        if self._packed is None and len(rows) > 1 and (2 * wanted > len(rows) or self._quick_to_cache):
+            decoded = (self.checked(row, *spikes) for row, spikes in enumerate(self.fetch(list(rows))))
+            packed = Packed(cache.cached(self._key, self.options, lambda to: pack(to, decoded, lambda: self._extent)))
+            self._extent, self._packed = packed.extent, packed
 
     def _reach(self, rows: Iterable[int]) -> np.ndarray:
+        """The smallest sensor that holds these samples."""
         reach = np.array([1, 1, 2])
-        for row in rows:
-            x, y = np.frombuffer(self._bytes(row), np.uint8).reshape(-1, EVENT_BYTES).T[:2]
+        for raw in map(self._bytes, rows):
+            x, y = _field(raw, 0, "u1"), _field(raw, 1, "u1")
             reach = np.maximum(reach, [int(axis[y != OVERFLOW_Y].max(initial=0)) + 1 for axis in (x, y)] + [2])
         return reach
 
     def _bytes(self, row: int) -> bytes:
+        size = self._stamps[row][0]
         try:
-            with open(self._paths[row], "rb", buffering=0) as file:  # noqa: PTH123
-                raw = file.read()
+            with io.FileIO(self._paths[row]) as file:
+                raw = file.read(size + 1)
         except OSError as error:
             raise self.error(f"{self.where(row)} cannot be opened ({error.strerror})") from error
-        self._check_size(row, len(raw))
+        if len(raw) != size:
+            raise self.error(f"{self.where(row)} has changed since it was opened. Load it again")
         return raw
 
-    def _check_size(self, row: int, size: int) -> None:
-        if size > MAX_FILE_BYTES:
-            raise self.error(f"{self.where(row)} is past the limit of {MAX_FILE_BYTES // 2**20} MiB")
-        if size % EVENT_BYTES:
-            raise self.error(f"{self.where(row)} has {size:,} bytes, which is no multiple of 5, so it may be cut off")
 
-
-def _words(raw: bytes, offset: int) -> np.ndarray:
-    """Four of each event's five bytes, as one number."""
-    return np.ndarray(len(raw) // EVENT_BYTES, ">u4", raw, offset if raw else 0, (EVENT_BYTES,)).astype(np.uint32)
-
-
-@lru_cache(maxsize=4)
-def _channel_table(shape: tuple[int, ...]) -> np.ndarray:
-    """The channel for each value of an event's first 17 bits."""
-    x, y, polarity = np.unravel_index(np.arange(2**17), (256, 256, 2))
-    table = np.where((x < shape[0]) & (y < shape[1]), channels_of(x, y, polarity, shape), _OUTSIDE)
-    return np.where(y == OVERFLOW_Y, _OVERFLOW, table).astype(np.int16 if table.max() < 2**15 else np.int32)
+def _field(raw: bytes, offset: int, kind: str) -> np.ndarray:
+    """The same bytes of each event, as numbers."""
+    return np.ndarray(len(raw) // EVENT_BYTES, kind, raw, offset if raw else 0, (EVENT_BYTES,))

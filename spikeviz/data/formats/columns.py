@@ -8,7 +8,7 @@ from spikeviz.data.times import SPELLINGS
 
 ROLES = {
     "time": ("time", "t", "timestamp", "ts"),
-    "channel": ("channel", "unit", "neuron", "ch", "chan", "cluster", "sender", "i"),
+    "channel": ("channel", "unit", "neuron", "ch", "chan", "cluster", "sender", "gid", "i"),
     "sample": ("sample", "trial", "recording"),
     "label": ("label", "class", "target", "word"),
     "speaker": ("speaker", "subject"),

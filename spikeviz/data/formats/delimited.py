@@ -14,6 +14,7 @@ from spikeviz.data.formats.columns import NUMERIC, is_header, recognise
 from spikeviz.data.formats.table import Table
 from spikeviz.data.naming import decoded
 from spikeviz.data.options import Options
+from spikeviz.data.times import SPELLINGS
 from spikeviz.errors import DataError
 
 MAX_BYTES = 512 * 2**20
@@ -53,15 +54,23 @@ def _layout(lines: list[str], name: str) -> _Layout:
     first, delimiter, cells = numeric[0] if numeric else (len(lines), ",", [])
     # A title may mention time and channel, so spaces count as a delimiter last, and the lowest header wins.
     if headers := [row for row in rows if row[0] < first and is_header(row[2])]:
-        line, delimiter, names = max(headers, key=lambda row: (row[1] != " ", row[0], len(recognise(row[2]))))
-        return _Layout(delimiter, names, line + 1)
-    above = [line for line in lines[:first] if line.strip(f'{DELIMITERS}"') and not line.lstrip().startswith("#")]
-    if above or sum(map(bool, cells)) != 2:
-        found = f"It starts with {above[0][:60]!r}" if above else f"It has {sum(map(bool, cells))} columns of numbers"
-        raise DataError(
-            f"Cannot read {name}: no header names a time and a channel column. {found}. Give it a header such as "
-            "time_ms,channel,sample,label, or keep only two columns of numbers: time, then channel."
-        )
+        at, delimiter, names = max(headers, key=lambda row: (row[1] != " ", row[0], len(recognise(row[2]))))
+        below = _cells("".join(lines[at + 1 : at + 2]), delimiter)
+        time = recognise(names)["time"][0].position
+        if unit := SPELLINGS.get("".join(below[time : time + 1]).strip("()[]").casefold()):  # a row of units
+            names[time] += f" {unit}" * (recognise(names)["time"][0].time_unit != unit)
+        return _Layout(delimiter, names, at + 1 + bool(unit))
+    advice = "Give it a header such as time_ms,channel,sample,label, or keep only two columns: time, then channel."
+    for i, line in enumerate(lines[:first]):
+        above, comment = list(filter(None, _cells(line, delimiter))), line.lstrip().startswith("# ")
+        if any(map(_is_number, above)) and not comment and (delimiter != " " or len(above) <= 2):
+            first = i  # a row with a bad value, which must not pass for a title
+            break
+        if len(above) - (comment and delimiter == " ") == 2 and not line.startswith("sep="):
+            raise DataError(f"Cannot read {name}: its header {line[:60]!r} names no time and channel. {advice}")
+    if (count := sum(map(bool, cells))) != 2:
+        found = f"it has {count} columns of numbers and no" if count else "it has no rows of numbers, nor a"
+        raise DataError(f"Cannot read {name}: {found} header that names a time and a channel. {advice}")
     roles = iter(["time", "channel"])
     return _Layout(delimiter, [next(roles) if cell else "" for cell in cells], first)
 

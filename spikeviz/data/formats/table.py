@@ -41,7 +41,7 @@ class Table:
         which, ids = self._samples()
         labels, speakers = (self._for_each_sample(role, which, ids) for role in ("label", "speaker"))
         # A row with a sample and nothing else is how a table holds an empty sample.
-        spiking = (columns["time"].notna() | columns.get("channel", columns.get("x")).notna()).to_numpy()
+        spiking = (columns["time"].notna() | columns["channel" if "channel" in columns else "x"].notna()).to_numpy()
         times = self._numbers("time", spiking, whole=False)
         if "channel" in columns:
             channels = self._numbers("channel", spiking)

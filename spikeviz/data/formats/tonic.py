@@ -36,7 +36,8 @@ class TonicSource(Source):
         size = options.sensor_shape or inner.sensor_size
         if size is None:
             raise Source(type(inner).__name__, options).error("its samples differ in size, so give a sensor_shape")
-        self._data, self._size = data, tuple(map(int, size))
+        self._data = data
+        self._size: tuple[int, ...] = tuple(map(int, size))
         geometry: Any = {"sensor_shape": self._size} if self._size[1] > 1 else {}
         super().__init__(type(inner).__name__, replace(options, **geometry))
         self.time_unit, self.declared_channels = options.time_unit or "us", options.n_channels or math.prod(self._size)
