@@ -65,8 +65,7 @@ def main() -> None:
         gaps, steps = zip(*(demo.pack(sv.encode(wave, rate_hz=RATE_HZ)[0]) for wave in waves), strict=True)
         labels, speakers = np.array(takes).T
         about = {"labels": labels, "speakers": speakers, "names": ENGLISH + GERMAN, "steps": steps}
-        with (demo.FOLDER / "demo" / f"demo_{split}.demo").open("wb") as file:
-            np.savez_compressed(file, gaps=np.concatenate(gaps), ends=np.cumsum(list(map(len, gaps))), **about)
+        np.savez_compressed(demo.FILES[split], gaps=np.concatenate(gaps), ends=np.cumsum(list(map(len, gaps))), **about)
         print(sv.analysis.summarize(sv.load("demo", split)))
     example = np.pad(speak("seven", "travis", 1), RATE_HZ // 3)
     soundfile.write(demo.FOLDER / "example.flac", example / np.abs(example).max() / 2, RATE_HZ)

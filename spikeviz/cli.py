@@ -3,12 +3,13 @@
 import argparse
 import json
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import spikeviz as sv
 from spikeviz.data.options import Options
 from spikeviz.data.origin import NAMES, locate
+from spikeviz.data.survey import WHOLE
 from spikeviz.models.presets import PRESETS
 
 DATA_HELP = f"{', '.join(NAMES)}, or a file, folder or zip of HDF5, CSV, camera events or sound"
@@ -67,14 +68,17 @@ def evaluate(run: str, data: str, split: str | None, reading: Options) -> Result
     )
 
 
-def predict(run: str, data: str, split: str | None, reading: Options) -> Result:
+def predict(run: str, data: str, split: str | None, trim: bool, reading: Options) -> Result:
     """Classify each sample, labelled or not."""
-    model, dataset = sv.load_model(run), _to_score(data, split, reading)
+    model, dataset = sv.load_model(run), _to_score(data, split, replace(reading, trim=trim))
     answers = [model.class_names[i] for i in model.scores(dataset).argmax(axis=1)]
     ids = list(map(str, dataset.rows if dataset.ids is None else dataset.ids))
     width = max(map(len, ids))
     lines = [f"{name:<{width}}  {answer}" for name, answer in zip(ids, answers, strict=True)]
-    return {"ids": ids, "answers": answers, "split": dataset.split}, "\n".join(lines)
+    cost = sv.analysis.binning_cost(dataset, model.config.binning())
+    about = f"Of {cost.spikes:,} spikes in {dataset.title}, {cost.cropped:,} came too late for the network to see."
+    result = {"ids": ids, "answers": answers, "split": dataset.split, "synthetic": dataset.synthetic}
+    return result | {"spikes": {"total": cost.spikes, "cropped": cost.cropped}}, "\n".join([*lines, "", about])
 
 
 def encode(audio: str, out: str, **options: Any) -> Result:
@@ -85,7 +89,7 @@ def encode(audio: str, out: str, **options: Any) -> Result:
 
 def _to_score(data: str, split: str | None, reading: Options) -> "sv.Dataset":
     origin = locate(data, reading)
-    return origin.open(split or origin.own_split or "test")
+    return origin.open(split or origin.own_split or (WHOLE if origin.splits == (WHOLE,) else "test"))
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -142,6 +146,8 @@ def _parser(*, with_settings: bool) -> argparse.ArgumentParser:
         add("--time-unit", metavar="s|ms|us|ns", help="it is never guessed")
         add("--n-channels", type=int, metavar="N", help="the default is the highest channel in use")
         add("--sensor-shape", type=int, nargs=2, metavar=("WIDTH", "HEIGHT"), help="a camera's")
+
+    sub["predict"].add_argument("--no-trim", dest="trim", action="store_false", help="keep a sound file's silence")
 
     add = sub["encode"].add_argument
     add("audio", metavar="AUDIO", help="a sound file, or a folder or zip with one class for each subfolder")

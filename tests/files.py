@@ -86,3 +86,11 @@ def write_zip(path, folder, prefix=""):
 
 def spikes(data):
     return [(sample.times_ms.tolist(), sample.channels.tolist()) for sample in data]
+
+
+def write_awkward(path):
+    """Unsorted with simultaneous spikes, minutes long, and with a name that is not UTF-8."""
+    times, units = [[70, 1, 1, 1], [2, 80, 2]] * 4, [[0, 3, 2, 1], [2, 1, 0]] * 4
+    with h5py.File(write_h5(path, times, units, [0, 1] * 4), "a") as file:
+        file["extra/keys"] = np.array([b"f\xfcnf", b"eins"])
+    return path

@@ -3,11 +3,14 @@ import socket
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+import soundfile
 
 import spikeviz as sv
 from spikeviz.cli import main
-from tests.files import write_h5
+from spikeviz.ui.speak_view import EXAMPLE
+from tests.files import vowel, write_h5, write_sound
 
 
 @pytest.fixture
@@ -78,3 +81,34 @@ def test_a_nan_says_where_the_last_good_weights_are(cli, toy_folder, tmp_path):
     code, out, err = cli("train", toy_folder, "--hidden", 32, "--learning-rate", 1e38, "--out", tmp_path, "--json")
     assert (code, out) == (1, "")
     assert "last good weights" in err and f"The run is in {tmp_path}" in err
+
+
+def test_encode_then_predict(cli, tmp_path):
+    for word in ("one", "two"):
+        write_sound(tmp_path / "audio" / word / "a.wav", vowel())
+    summary = json.loads(cli("encode", tmp_path / "audio", "--out", tmp_path / "x.h5", "--seed", 3, "--json")[1])
+    assert [summary[key] for key in ("samples", "channels", "classes")] == [2, 700, 2]
+    assert sv.load(tmp_path / "x.h5").fingerprint == sv.encode(tmp_path / "audio", seed=3).fingerprint
+    assert "exists" in cli("encode", tmp_path / "audio", "--out", tmp_path / "x.h5")[2]
+    late = write_sound(tmp_path / "late.wav", np.pad(soundfile.read(EXAMPLE)[0], (40_000, 0)), 22_050)
+    result = json.loads(cli("predict", "pretrained", late, "--json")[1])
+    assert (result["ids"], result["answers"], result["spikes"]["cropped"]) == (["late.wav"], ["seven"], 0)
+    assert "is unlabelled" in cli("evaluate", "pretrained", late)[2]
+
+
+def test_a_table_needs_its_time_unit_and_its_run_remembers_it(cli, tmp_path):
+    rows = [f"{t},{i % 2},{i},{i % 2}" for i in range(20) for t in range(0, 90, 9)]
+    (table := tmp_path / "x.csv").write_text("\n".join(["time,channel,sample,label", *rows]))
+    code, _, err = cli("info", table)
+    assert code == 1 and "--time-unit" in err
+    flags = ["--time-unit", "ms", "--n-channels", 4, "--hidden", 2, "--epochs", 1, "--out", tmp_path / "run"]
+    assert cli("train", table, *flags)[0] == 0
+    assert (sv.load_run(tmp_path / "run").validation[0].duration_ms, sv.load_model(tmp_path / "run").n_channels) == (
+        81,
+        4,
+    )
+
+
+def test_a_lone_test_split_is_not_trained_on_unasked(cli, tmp_path):
+    write_h5(tmp_path / "x_test.h5", [[0]], [[0]])
+    assert "'test' split" in cli("info", tmp_path)[1] and "no 'train' split" in cli("train", tmp_path)[2]

@@ -1,6 +1,7 @@
-"""On all of SHD, from the folder in SPIKEVIZ_TEST_DATA."""
+"""On real data, from the folder in SPIKEVIZ_TEST_DATA."""
 
 import re
+import shutil
 from pathlib import Path
 
 import h5py
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 import spikeviz as sv
+from benchmarks.ear import reference_accuracy
 
 ROOT = Path(__file__).parents[1]
 
@@ -29,6 +31,30 @@ def test_every_spike_is_binned_where_plain_numpy_puts_it(shd_folder):
             np.testing.assert_array_equal(raster.ravel(), np.bincount(cells, minlength=raster.size))
 
 
+def test_the_pretrained_network_knows_shd(shd_folder):
+    model = sv.load_model("pretrained")
+    evaluation = model.evaluate(sv.load(shd_folder, "test"))
+    assert evaluation.accuracy >= 0.9 and not evaluation.trained_on
+
+
+def test_a_sample_of_the_official_shd_opens_from_its_csv(real):
+    path = real / "reference" / "shd-sample.csv"
+    data, rows = sv.load(path, time_unit="ms"), np.loadtxt(path, delimiter=",")
+    assert data.n_channels == 700
+    assert sorted(zip(data[0].times_ms, data[0].channels, strict=True)) == sorted(map(tuple, rows))
+
+
+@pytest.mark.slow
+def test_a_network_trained_on_the_official_shd_understands_our_ear(real):
+    assert reference_accuracy(sv.encode(real / "audio"), real / "reference" / "shd-network.npz") >= 0.8
+
+
+@pytest.mark.slow
+def test_the_nmnist_preset_learns_nmnist(real):
+    data = sv.load(real / "nmnist")
+    assert sv.train(data, "nmnist", progress=False).model.evaluate(data.sibling("test")).accuracy >= 0.9
+
+
 @pytest.mark.slow
 def test_the_default_recipe_learns_shd(shd_folder):
     run = sv.train(sv.load(shd_folder), progress=False)
@@ -37,7 +63,7 @@ def test_the_default_recipe_learns_shd(shd_folder):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
-def test_notebooks_run(shd_by_name, path, tmp_path):
+def test_notebooks_run_with_no_data_and_no_network(home, path, tmp_path):
     notebook = nbformat.read(path, 4)
     assert not any(cell.get("outputs") for cell in notebook.cells)
     nbclient.execute(notebook, cwd=tmp_path, timeout=300)
@@ -47,9 +73,14 @@ def test_notebooks_run(shd_by_name, path, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["data", "training", "inspecting"])
-def test_the_manuals_examples_run(shd_by_name, page, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", ["data", "files", "sound", "training", "inspecting"])
+def test_the_manuals_examples_run(shd_by_name, real, page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "N-MNIST").symlink_to(real / "nmnist")
+    shutil.copy(real / "reference" / "shd-sample.csv", tmp_path / "spikes.csv")
+    for word in ("six", "seven"):
+        shutil.copytree(real / "audio" / word, tmp_path / "recordings" / word)
+    shutil.copy(next(real.glob("audio/seven/*.flac")), tmp_path / "word.flac")
     examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text(), re.DOTALL)
     assert examples
     exec("\n".join(examples), {})

@@ -122,7 +122,7 @@ class Dataset:
     @cached_property
     def typical_ms(self) -> float:
         """A duration that holds all of 19 samples in 20."""
-        return float(np.quantile(self.glimpse.durations_ms, 0.95, method="higher")) if len(self) else 0.0
+        return float(np.quantile(self.durations_ms, 0.95, method="higher")) if len(self) else 0.0
 
     @cached_property
     def digests(self) -> np.ndarray:

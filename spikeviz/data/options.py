@@ -34,6 +34,8 @@ class Options:
             raise SettingsError(f"n_channels={count!r} must be a whole number from 1 to {MAX_CHANNELS:,}.")
         if not (isinstance(self.seed, Integral) and self.seed >= 0):
             raise SettingsError(f"seed={self.seed!r} must be a whole number, at least 0.")
+        object.__setattr__(self, "seed", int(self.seed))
+        object.__setattr__(self, "n_channels", count and int(count))
         if self.time_unit is not None:
             object.__setattr__(self, "time_unit", unit_of(self.time_unit))
         if shape is not None:

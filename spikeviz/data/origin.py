@@ -8,13 +8,26 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import h5py
+
 from spikeviz.data.archive import is_archive
 from spikeviz.data.dataset import Dataset
 from spikeviz.data.download import CHECKSUMS, Progress, download, folder_of
 from spikeviz.data.formats import HDF5, demo, reader_of
 from spikeviz.data.options import Options
 from spikeviz.data.source import Source
-from spikeviz.data.survey import SPLITS, WHOLE, Family, contents, nothing_in, parse, readers_in, siblings, survey
+from spikeviz.data.survey import (
+    SPLITS,
+    WHOLE,
+    Family,
+    contents,
+    format_of,
+    nothing_in,
+    parse,
+    readers_in,
+    siblings,
+    survey,
+)
 from spikeviz.errors import DataError
 
 DEMO = "demo"
@@ -66,6 +79,8 @@ class Origin:
     def _source(self, path: Path | Source) -> Source:
         if isinstance(path, Source):
             return path
+        if self.address == DEMO:
+            return demo.DemoSource(path, DEMO, self.options)
         inside_another = self.own_split is None and self.address not in NAMES
         name = f"{Path(self.address).name}/{path.name}" if inside_another else path.name
         with _opening(name):
@@ -76,7 +91,8 @@ class Origin:
                     raise DataError(f"{name} holds several splits. Give it a name that mentions none.")
             if is_archive(inside):
                 raise DataError(f"{name} holds another archive, {inside.name}. Unpack it, and open that.")
-            readers = readers_in(inside) if inside.is_dir() else {reader_of(inside.name) or HDF5}
+            reader = reader_of(inside.name) or (HDF5 if h5py.is_hdf5(inside) else None)
+            readers = readers_in(inside) if inside.is_dir() else {reader} if reader else set()
             if len(readers) > 1:
                 raise DataError(f"{name} holds both sound and camera events. Put them in separate folders.")
             if not readers:
@@ -106,20 +122,17 @@ def locate(data: str | os.PathLike[str], options: Options | None = None) -> Orig
 
 def named(name: str, options: Options | None = None) -> Origin:
     """One of `NAMES`."""
-    families = survey(demo.FOLDER / DEMO if name == DEMO else folder_of(name))
+    if name == DEMO:
+        return Origin(name, name, demo.FILES, None, options or Options())
+    families = survey(folder_of(name))
     found = families.get(name) or families.get("", {})
-    return Origin(
-        name, name, {split: found.get(split) for split in CHECKSUMS.get(name, found)}, None, options or Options()
-    )
+    return Origin(name, name, {split: found.get(split) for split in CHECKSUMS[name]}, None, options or Options())
 
 
 def _shadows(folder: Path) -> bool:
-    """Whether a folder that has a dataset's name holds one, and so is what the name means here."""
-    return any(
-        split != WHOLE or reader_of(path.name) is HDF5 or folder.name.lower() != DEMO
-        for family in survey(folder).values()
-        for split, path in family.items()
-    )
+    """Whether a folder that has a dataset's name holds such data, and so is what the name means here."""
+    paths = [path for family in survey(folder).values() for path in family.values()]
+    return any(format_of(path) is HDF5 or folder.name.lower() == "nmnist" for path in paths)
 
 
 def _only_family(folder: Path, name: str) -> tuple[str, Family]:

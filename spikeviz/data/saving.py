@@ -1,14 +1,14 @@
 """Write a dataset in the SHD layout, so that it comes back bit for bit."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import h5py
 import numpy as np
 
-from spikeviz.data.formats.hdf5 import VERSION
-from spikeviz.data.sample import Sample
+from spikeviz.data.formats.hdf5 import VERSION, Hdf5Source
+from spikeviz.data.source import Source
 from spikeviz.data.times import to_ms
 from spikeviz.errors import DataError, SettingsError, StorageError
 from spikeviz.storage import atomic
@@ -28,40 +28,34 @@ def save(data: "Dataset", path: Path, *, overwrite: bool, progress: bool) -> Non
         raise DataError("There are no samples to save.")
     with atomic(path) as stream, h5py.File(stream, "w") as file:
         _describe(file, data)
-        time_type, unit_type = _time_type(data), np.promote_types("u2", np.min_scalar_type(data.n_channels - 1))
-        times = file.create_dataset("spikes/times", (len(data),), h5py.vlen_dtype(time_type))
-        units = file.create_dataset("spikes/units", (len(data),), h5py.vlen_dtype(unit_type))
-        for row, sample in enumerate(tqdm(data, unit=" samples", delay=1, leave=False, disable=not progress)):
-            seconds = _seconds(sample, time_type)
-            _write(times, row, seconds)
-            _write(units, row, sample.channels.astype(unit_type))
-            # Not every float64 of milliseconds is 1000 times a float64 of seconds.
-            if (ulps := sample.times_ms.view(np.int64) - to_ms(seconds).view(np.int64)).any():
-                column = file.require_dataset("extra/time_ulps", (len(data),), h5py.vlen_dtype("i2"))
-                _write(column, row, ulps.astype("i2"))
+        unit_type = np.promote_types("u2", np.min_scalar_type(data.n_channels - 1))
+        with tqdm(total=len(data), unit=" samples", delay=1, leave=False, disable=not progress) as bar:
+            for start in range(0, len(data), size := data.source.rows_per_fetch):
+                times, units = zip(*data.source.stored(data.rows[start : start + size]), strict=True)
+                seconds, ulps = zip(*(_in_seconds(row, data.source) for row in times), strict=True)
+                _write(file, "spikes/times", len(data), start, seconds)
+                _write(file, "spikes/units", len(data), start, [row.astype(unit_type) for row in units])
+                if any(map(len, ulps)):
+                    _write(file, "extra/time_ulps", len(data), start, ulps)
+                bar.update(len(times))
 
 
-def _time_type(samples: Iterable[Sample]) -> str:
-    """The narrowest float that holds every time in seconds."""
-    kinds = ["f2", "f4"]
-    for sample in samples:
-        # What float16 holds, float32 holds.
-        while kinds and not np.array_equal(to_ms(_seconds(sample, kinds[0])), sample.times_ms):
-            kinds.pop(0)
-        if not kinds:
-            return "f8"
-    return kinds[0]
+def _in_seconds(times: np.ndarray, source: Source) -> tuple[np.ndarray, np.ndarray]:
+    """The times, and any corrections: not every float64 of milliseconds is 1000 times a float64 of seconds."""
+    if isinstance(source, Hdf5Source) and source.time_unit == "s" and times.dtype.kind == "f":
+        return times, np.zeros(0, "i2")  # as narrow as they came
+    times_ms = to_ms(times, source.time_unit)
+    seconds = times if (source.time_unit, times.dtype) == ("s", np.float64) else times_ms / 1000
+    ulps = (times_ms.view(np.int64) - to_ms(seconds).view(np.int64)).astype("i2")
+    return seconds, ulps if ulps.any() else ulps[:0]
 
 
-def _seconds(sample: Sample, kind: str) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        return (sample.times_ms / 1000).astype(kind)
-
-
-def _write(column: h5py.Dataset, row: int, values: np.ndarray) -> None:
-    cell = np.empty(1, column.dtype)
-    cell[0] = values
-    column.write_direct(cell, dest_sel=np.s_[row : row + 1])
+def _write(file: h5py.File, key: str, count: int, start: int, rows: Sequence[np.ndarray]) -> None:
+    column = file[key] if key in file else file.create_dataset(key, (count,), h5py.vlen_dtype(rows[0].dtype))
+    cells = np.empty(len(rows), column.dtype)
+    for i, row in enumerate(rows):  # all at once, rows of one length would become a matrix
+        cells[i] = np.array(row)
+    column.write_direct(cells, dest_sel=np.s_[start : start + len(rows)])
 
 
 def _describe(file: h5py.File, data: "Dataset") -> None:

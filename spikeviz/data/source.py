@@ -140,9 +140,9 @@ class Source:
     def checked(self, row: int, times: np.ndarray, channels: np.ndarray) -> Spikes:
         if len(times) != len(channels):
             raise self.error(f"{self.where(row)} has {len(times)} times but {len(channels)} units")
+        if not times.dtype.isnative:
+            times = times.astype(times.dtype.newbyteorder())
         if len(times):
-            if not times.dtype.isnative:
-                times = times.astype(times.dtype.newbyteorder())
             # Floats that are not negative sort as their bits do, and integers compare far faster than float16.
             bits = times.view(f"i{times.itemsize}")
             if bits[0] < 0 or (bits[1:] < bits[:-1]).any():

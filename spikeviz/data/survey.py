@@ -33,6 +33,11 @@ def parse(path: Path) -> tuple[str, str]:
     return stem, WHOLE
 
 
+def format_of(path: Path) -> Reader | None:
+    """A file's format, even if it is compressed, as far as its name says."""
+    return reader_of(_inner_name(path.name)) if path.is_file() else None
+
+
 def siblings(path: Path) -> Family:
     """The other splits beside a split's file or folder."""
     name, split = parse(path)
@@ -43,7 +48,7 @@ def siblings(path: Path) -> Family:
 def survey(folder: Path, depth: int = 3) -> dict[str, Family]:
     """A folder's datasets. HDF5 files come first, then folders of samples, and then tables and archives."""
     paths = _listing(folder) if folder.is_dir() else []
-    if hdf5 := [path for path in paths if reader_of(_inner_name(path.name)) is HDF5 and path.is_file()]:
+    if hdf5 := [path for path in paths if format_of(path) is HDF5]:
         return _grouped(hdf5)
     folders = [path for path in paths if path.is_dir()]
     splits = [path for path in folders if path.name.lower() in SPLITS and readers_in(path)]
@@ -58,7 +63,7 @@ def survey(folder: Path, depth: int = 3) -> dict[str, Family]:
         return _grouped(tables + packed)
     if len(folders) == 1 and depth:
         return survey(folders[0], depth - 1)
-    return {folder.name: {WHOLE: folder}} if folders and readers_in(folder) else {}
+    return {folder.name: {WHOLE: folder}} if folders and all(_sample_readers(one, 1) for one in folders) else {}
 
 
 def readers_in(folder: Path) -> set[Reader]:
@@ -94,11 +99,12 @@ def _sample_readers(folder: Path, depth: int) -> set[Reader]:
 
 
 def _alike(path: Path, other: Path) -> bool:
-    """A zip may hold any format, and a folder is like a zip."""
-    kinds = [None if one.is_dir() else reader_of(_inner_name(one.name)) for one in (path, other)]
-    return (kinds[0] is kinds[1] and bool(kinds[1] or other.is_dir() or archive.is_archive(other))) or (
-        path.is_file() and kinds == [None, HDF5]
-    )
+    """Whether two could be splits of one dataset. A folder or a zip may hold any format."""
+    if format_of(path) and format_of(other):
+        return format_of(path) is format_of(other)
+    if other.is_dir():
+        return not format_of(path) and bool(parse(other)[1] != WHOLE and readers_in(other))
+    return not format_of(path) and (archive.is_archive(other) or (path.is_file() and format_of(other) is HDF5))
 
 
 def _grouped(paths: list[Path]) -> dict[str, Family]:

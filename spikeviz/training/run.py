@@ -178,6 +178,7 @@ class Run:
         status = "failed"
         try:
             parts = partition(self.folder.as_it_was_read(data) if resume else data, self.config.validation)
+            _ = parts.train.digests  # one pass over a large file then serves the settings too
             self.config = self.config.fitted_to(parts.train)
             with self.folder.held():
                 status = self._train(self._prepare(parts, resume), parts.validation)

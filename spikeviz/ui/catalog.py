@@ -12,6 +12,7 @@ from spikeviz.data.download import Progress, download
 from spikeviz.data.formats.files import entries
 from spikeviz.data.options import Options
 from spikeviz.data.origin import DEMO, NAMES, Origin, locate, named
+from spikeviz.data.vetting import vet
 from spikeviz.errors import DataError
 from spikeviz.storage import home
 from spikeviz.ui.uploads import without_folders
@@ -36,7 +37,8 @@ class Catalog:
         if trusted or not offers:
             shd, others = locate("shd"), [name for name in NAMES if name not in (DEMO, "shd") and trusted]
             for origin in [shd] * bool(shd.on_disk) + [named(DEMO), shd, *map(named, others)]:
-                self.add(origin)
+                if all(origin.address != other.address for other in self.origins.values()):
+                    self.add(origin)
 
     def add(self, origin: Origin) -> str:
         """Offer one more, or another way to read one. A page keeps only its latest uploads."""
@@ -73,6 +75,8 @@ def open_shared(origin: Origin, split: str, progress: Progress) -> Dataset:
     """Open a split, after downloading it if need be, and read enough of it that views of it are quick."""
     origin = origin.now()
     path = origin.files.get(split, origin) or download(origin.name, split, progress)
+    if origin.keeper:
+        vet(origin)
     if origin.keeper or not isinstance(path, Path):
         return _ready(origin, split)
     parts = [path, *(Path(entry) for entry in entries(path) if entry.is_dir())] if path.is_dir() else [path]
@@ -88,5 +92,5 @@ def _shared(origin: Origin, split: str, stamp: object) -> Dataset:
 
 def _ready(origin: Origin, split: str) -> Dataset:
     data = origin.open(split)
-    rasterize(data[0], dt_ms=1 + data.typical_ms, duration_ms=1)  # also loads the compiled binning loop
+    rasterize(data[0], dt_ms=1 + data.glimpse.typical_ms, duration_ms=1)  # also loads the compiled binning loop
     return data

@@ -19,7 +19,7 @@ ALL = "\0all"  # no speaker has this name
 
 def overview_binning(data: Dataset, steps: int = 100, rows: int = 70) -> Binning:
     """Bins for a picture of this size, into which 19 samples in 20 fit."""
-    duration_ms = data.typical_ms or 1
+    duration_ms = data.glimpse.typical_ms or 1
     return Binning(dt_ms=duration_ms / steps, duration_ms=duration_ms, pool=math.ceil(data.n_channels / rows))
 
 

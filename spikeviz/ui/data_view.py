@@ -26,6 +26,7 @@ MODES = ("Samples", "Class averages", "Summary")
 BINNING = ["dt_ms", "duration_ms", "pool", "binary"]
 UNITS = {"seconds": "s", "milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
 MOST_BINS = 20_000_000
+TOO_MANY_BINS = "These settings make too many bins. Set a shorter duration, a longer time step or more pooling."
 
 
 class DataView(View):
@@ -47,7 +48,7 @@ class DataView(View):
         self.averages, self.average = Gallery(self._show_average), LivePlot()
         self.summary, self.durations, self.counts = column(), LivePlot(), LivePlot()
         self.empty = Text(look="empty", margin=0)
-        self.camera, self.unbinned = CameraView(), Text(look="empty", visible=False)
+        self.camera, self.unbinned = CameraView(), Text(TOO_MANY_BINS, "empty", visible=False)
         self.units = {name: button(name, partial(state.answer, unit), width=120) for name, unit in UNITS.items()}
         self._units = row(*self.units.values(), styles={"justify-content": "center"}, visible=False)
         self._means: dict[int, Any] = {}
@@ -112,17 +113,15 @@ class DataView(View):
         Config.of(**self.settings)
         try:
             return self._binning(data)
-        except SettingsError as error:
-            self.unbinned.text = f"Not binned. {error}"
+        except SettingsError:
+            self.form.widgets["duration_ms"].placeholder = self.form.widgets["pool"].placeholder = "auto"
             return None
 
     def _binning(self, data: Dataset) -> Binning:
-        binning = Config.of(**self.settings).binning(data)
+        binning = Config.of(**self.settings).binning(data.glimpse)
         steps, columns = binning.shape(data.n_channels)
         if steps * columns > MOST_BINS:
-            raise SettingsError(
-                f"{steps:,} × {columns:,} bins are too many to show. Raise the time step or the pooling."
-            )
+            raise SettingsError(TOO_MANY_BINS)
         self.form.widgets["duration_ms"].placeholder = f"{binning.duration_ms:g} (auto)"
         self.form.widgets["pool"].placeholder = f"{binning.pool} (auto)"
         return binning
@@ -135,7 +134,7 @@ class DataView(View):
         self.chooser.mark()
         self.caption.text = describe(data, position)
         self.raw.draw(plots.raster(sample, until_ms=until_ms))
-        self.camera.show(sample, data.typical_ms)
+        self.camera.show(sample, data.glimpse.typical_ms)
         self.binned.pane.visible, self.unbinned.visible = bool(binning), not binning
         self.sample_cost.text = _cost_text("This sample", analysis.binning_cost(sample, binning)) if binning else ""
         if binning:

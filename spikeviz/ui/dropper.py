@@ -24,6 +24,7 @@ class Dropper(JSComponent):
         limit = limit_bytes()
         super().__init__(label=f"{label}\n(up to {limit / 1e6:,g} MB)", visible=limit > 0, **in_style(params))
         self._state, self._on_file, self._inbox, self._pieces = state, on_file, Inbox(), 0
+        state.inboxes.append(self._inbox)
 
     def _handle_msg(self, piece: Any) -> None:
         taken = False

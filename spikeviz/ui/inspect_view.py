@@ -219,7 +219,9 @@ class InspectView(View):
         judged = "Right: it" if right else "Wrong: it" if recording.label >= 0 else "It"
         look = "right" if right else "wrong" if recording.label >= 0 else "lead line"
         self.verdict.param.update(text=f"{judged} answers “{answer}”", look=look)
-        self.caption.text = describe(*self.state.choice) + ", trained on" * trained_on
+        late = np.mean(recording.sample.times_ms >= recording.duration_ms) if len(recording.sample.times_ms) else 0
+        cropped = f"{late:.0%} of its spikes are cropped · " * bool(late >= 0.01)
+        self.caption.text = cropped + describe(*self.state.choice) + ", trained on" * trained_on
         self.chooser.mark()
 
     def _offer_neurons(self, recording: Recording) -> None:

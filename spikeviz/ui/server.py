@@ -2,7 +2,9 @@
 
 import gc
 import ipaddress
+import signal
 import socket
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,7 +31,9 @@ def page(offers: Sequence[str], options: Options | None = None, *, trusted: bool
         return Text(
             "This server cannot use the data or the settings that it was started with. Its log says why.", "error"
         )
-    return Explorer(catalog).__panel__()
+    explorer = Explorer(catalog)
+    pn.state.on_session_destroyed(lambda context: explorer.state.close())
+    return explorer.__panel__()
 
 
 def serve(
@@ -48,6 +52,7 @@ def serve(
             f"Cannot listen on {address}, port {port} ({error}). Try another --port or --address."
         ) from error
     names = ["localhost", "127.0.0.1", address, *([] if host.is_loopback else [socket.gethostname().lower()])]
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that runs are saved, and uploads deleted
     pn.serve(
         {"/": lambda: page(offers, options, trusted=host.is_loopback and not origins)},
         address=str(host),

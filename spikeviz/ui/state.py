@@ -21,7 +21,7 @@ from spikeviz.training.manager import RunManager
 from spikeviz.training.run import ACTIVE, Run
 from spikeviz.ui.catalog import Catalog, open_shared
 from spikeviz.ui.pretrained import pretrained
-from spikeviz.ui.uploads import Upload
+from spikeviz.ui.uploads import Inbox, Upload
 
 PLACES = ("Data", "Train", "Inspect", "Speak")
 RUNS = RunManager()
@@ -69,6 +69,8 @@ class State(param.Parameterized):
         self.owner = secrets.token_hex()
         self._given, self._bytes = data, None
         self._tasks: dict[str, tuple[Future[Any], Callable[[Any], object]]] = {}
+        self.inboxes: list[Inbox] = []
+        self._trained_on: Upload | None = None
         self._seen: Any = None
         self._turn = threading.Lock()
         self.offer = next(iter(self.catalog.origins))
@@ -130,8 +132,14 @@ class State(param.Parameterized):
             self.run = RUNS.start(
                 self.owner, self.training_data, Config.of(self.preset, **self.settings), paused=paused
             )
-            if self.place == "Data":
+            self._trained_on = self.training_data.origin.keeper
+            if self.place in ("Data", "Speak"):
                 self.place = "Train"
+
+    def close(self) -> None:
+        """The page has gone, and its uploads go too. The one that its run uses goes with the run."""
+        for upload in [upload for inbox in self.inboxes for upload in inbox.uploads if upload is not self._trained_on]:
+            upload.delete()
 
     def identify(self, owner: Any) -> None:
         """Take the browser's token, and with it the run that its last page started."""

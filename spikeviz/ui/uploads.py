@@ -35,7 +35,7 @@ def without_folders(message: str) -> str:
 
 
 class Upload:
-    """One file, in a private folder that is deleted with this object."""
+    """One file, in a private folder that goes with this object, or at `delete`."""
 
     def __init__(self, name: str, size: int) -> None:
         name, limit = (
@@ -46,11 +46,11 @@ class Upload:
             raise DataError(f"{name} has {size / 1e6:,.1f} MB, and the limit for an upload is {limit / 1e6:,g} MB.")
         self.size, self.received = size, 0
         self.reserved = size + UNPACKED_LIMITS * limit * name.lower().endswith(SUFFIXES)
-        if self.reserved + sum(other.reserved for other in _LIVE) > SERVER_LIMITS * limit:
+        if self.reserved + sum(other.reserved for other in _LIVE if other.delete.alive) > SERVER_LIMITS * limit:
             raise DataError("This server holds as many uploads as it may. Try again later.")
         with writing(Path(name)):
             folder = Path(tempfile.mkdtemp(prefix=_PREFIX))
-            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+            self.delete = weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
             self.path = folder / "file" / name
             self.path.parent.mkdir()
         self.options = Options(max_unpacked_bytes=UNPACKED_LIMITS * limit, cache=folder / "cache")
@@ -67,6 +67,7 @@ class Inbox:
     """Joins one page's pieces. Each has the file's `name` and `size`, its own `offset`, and `data` in base64."""
 
     def __init__(self) -> None:
+        self.uploads: weakref.WeakSet[Upload] = weakref.WeakSet()
         self._upload: Upload | None = None
 
     def receive(self, piece: Any) -> Upload | None:
@@ -80,6 +81,7 @@ class Inbox:
             raise DataError("The upload was garbled. Try again.") from error
         if upload is None or offset != upload.received:
             raise DataError("The upload was interrupted. Try again.")
+        self.uploads.add(upload)
         upload.append(data)
         self._upload = upload if upload.received < upload.size else None
         return None if self._upload else upload

@@ -1,18 +1,25 @@
 import os
 from urllib.parse import urlparse
 
+import numpy as np
 import pytest
+import soundfile
 from playwright.sync_api import Error, expect
 
 from benchmarks.browser import chromium, new_page
+from spikeviz.ui.speak_view import EXAMPLE
+from tests.files import write_sound
 
 expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(tmp_path_factory):
+    """Its microphone hears "seven" again and again."""
+    wave, rate = soundfile.read(EXAMPLE)
+    spoken = write_sound(tmp_path_factory.mktemp("microphone") / "seven.wav", np.pad(wave, rate // 4), rate)
     try:
-        with chromium() as browser:
+        with chromium("--use-fake-device-for-media-stream", f"--use-file-for-fake-audio-capture={spoken}") as browser:
             yield browser
     except Error as error:
         if os.environ.get("CI"):

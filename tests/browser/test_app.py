@@ -97,7 +97,10 @@ def test_an_installed_copy_serves_the_explorer_outside_the_checkout(visit, toy_f
     with server(command, **outside) as address:
         page = visit(address)
         expect(page.get_by_role("button", name="Download SHD")).to_be_visible()
+        go_to(page, "Speak")
+        expect(page.get_by_text("It hears “seven”")).to_be_visible()
+        go_to(page, "Data")
         page.get_by_placeholder("path").fill(str(toy_folder))
         page.keyboard.press("Enter")
-        wait_for_points(page, "one dot for each", 300)
+        wait_for_points(page, "one dot for each of 300", 300)
         page.close()

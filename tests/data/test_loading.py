@@ -238,7 +238,7 @@ def test_a_large_file_shows_a_sample_without_being_read_through(tmp_path, monkey
     monkeypatch.setattr(hdf5, "KEEP_BYTES", 0)
     units = [[699]] * 3000
     data = sv.load(write_h5(tmp_path / "x.h5", [[0.5]] * 3000, units))
-    assert (data[2999].n_channels, data.typical_ms) == (700, 500)
+    assert (data[2999].n_channels, data.glimpse.typical_ms) == (700, 500)
     assert data.source._keep.n_bytes <= 513 * 4
     units[next(row for row in range(3000) if row not in data.glimpse.rows)] = [900]
     with pytest.raises(sv.DataError, match=r"outside 0 to 699.*n_channels"):

@@ -1,7 +1,6 @@
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -80,14 +79,6 @@ def test_a_saved_run_opens_whole(run):
         run.validation.fingerprint,
     )
     assert same_weights(saved.model, run.model)
-
-
-def test_a_run_of_format_1_still_opens(toy):
-    saved = sv.load_run(Path(__file__).parents[1] / "stored" / "run-v1")
-    assert (saved.status, len(saved.history), saved.config.hidden) == ("done", 1, (8,))
-    evaluation = saved.model.evaluate(toy.select(speaker=0))
-    assert evaluation.loss == pytest.approx(saved.history["val_loss"].iloc[-1], rel=1e-3)
-    assert saved.model.evaluate(toy).trained_on == 200
 
 
 def test_a_resumed_run_ends_where_an_unbroken_one_does(run, toy, tmp_path):

@@ -10,33 +10,7 @@ from spikeviz.models.config import GROUPS
 from spikeviz.ui.catalog import Catalog
 from spikeviz.ui.explorer import Explorer
 from tests.files import NAMES, write_h5, write_toy
-
-
-def settle(view, condition=lambda: True):
-    """Do what the browser's heartbeat does, until nothing is pending."""
-    deadline = time.monotonic() + 60
-    while True:
-        view.state.tick()
-        if not view.state.poll_ms and condition():
-            return view
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def shown(view):
-    view.__panel__().get_root()
-    return settle(view)
-
-
-def visit(explorer, place):
-    explorer.places.value = place
-    return settle(explorer).views[place]
-
-
-def trained(explorer, **settings):
-    explorer.state.settings = {"epochs": 2, "hidden": "32", **settings}
-    explorer.controls.train.clicks += 1
-    return settle(explorer).run
+from tests.ui.driving import settle, shown, trained, visit
 
 
 def test_filters_and_pages_reach_every_sample(toy):

@@ -30,7 +30,6 @@ READERS = (
     AUDIO,
     Reader(camera.SUFFIXES, "camera.CameraSource", one_sample=True),
     Reader((".csv", ".tsv", ".txt"), "delimited.read_delimited"),
-    Reader((".demo",), "demo.DemoSource"),
 )
 KNOWN = "HDF5 (.h5), a table (.csv), camera events (.bin, .bs2) or sound (.wav, .flac, .ogg, .mp3)"
 

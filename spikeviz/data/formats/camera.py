@@ -37,7 +37,7 @@ class CameraSource(Source):
     A large one waits until most of it is wanted, so that a look at a few samples stays quick.
     """
 
-    time_unit, decodes, rows_per_fetch, glimpse_rows = "us", True, 1, 256
+    time_unit, decodes, rows_per_fetch = "us", True, 1
 
     def __init__(self, path: Path, name: str, options: Options) -> None:
         super().__init__(name, options)
@@ -45,6 +45,8 @@ class CameraSource(Source):
         self.describe(len(ids), classes_of(folders) if folders else None, ids=np.array(ids))
         self._stamps = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(os.stat, self._paths)]
         self._packed: Packed | None = None
+        self._small = sum(stamp[0] for stamp in self._stamps) <= SMALL_BYTES
+        self.glimpse_rows = len(ids) if self._small else 256
         for row, (size, _, _) in enumerate(self._stamps):
             if size > MAX_FILE_BYTES:
                 raise self.error(f"{self.where(row)} is past the limit of {MAX_FILE_BYTES // 2**20} MiB")
@@ -66,7 +68,7 @@ class CameraSource(Source):
         for row in rows:
             raw = self._bytes(row)
             times = _field(raw, 1, ">u4").astype(np.uint32)
-            place = _field(raw, 0, "<u2").astype(np.uint16 if math.prod(shape) < 2**16 else np.uint32)
+            place: Any = _field(raw, 0, "<u2").astype(np.uint16 if math.prod(shape) < 2**16 else np.uint32)
             x, y = place & 255, place >> 8
             channels = channels_of(x, y, times & 2**23, shape)
             times &= 2**23 - 1
@@ -100,7 +102,7 @@ class CameraSource(Source):
 
     @cached_property
     def _quick_to_cache(self) -> bool:
-        return sum(stamp[0] for stamp in self._stamps) <= SMALL_BYTES or cache.place(self._key, self.options).is_dir()
+        return self._small or cache.place(self._key, self.options).is_dir()
 
     def _use_cache(self, wanted: int) -> None:
         rows = range(len(self.labels))

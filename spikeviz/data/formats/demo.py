@@ -17,6 +17,7 @@ from spikeviz.data.sample import Sample
 from spikeviz.data.source import Source
 
 FOLDER = Path(__file__).parents[2] / "bundled"
+FILES = {split: FOLDER / f"demo_{split}.npz" for split in ("train", "test")}
 SKIP = 255
 
 

@@ -42,7 +42,7 @@ class TonicSource(Source):
         super().__init__(type(inner).__name__, replace(options, **geometry))
         self.time_unit, self.declared_channels = options.time_unit or "us", options.n_channels or math.prod(self._size)
         self._targets: dict[int, Any] = {}
-        targets = getattr(data, "targets", ())
+        targets: Any = getattr(data, "targets", ())
         if len(targets) != len(data) or getattr(data, "target_transform", None) or getattr(data, "transforms", None):
             self.describe(len(data), None)
             extent = self.extent(np.arange(len(data)))  # the labels come only with the events

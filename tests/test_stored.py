@@ -1,0 +1,41 @@
+"""What released versions stored still opens. The files in tests/stored are never written again."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import spikeviz as sv
+from tests.files import spikes, write_awkward, write_camera
+
+STORED = Path(__file__).parent / "stored"
+
+
+def test_a_run_of_format_1_still_opens(toy):
+    saved = sv.load_run(STORED / "run-v1")
+    assert (saved.status, len(saved.history), saved.config.hidden) == ("done", 1, (8,))
+    evaluation = saved.model.evaluate(toy.select(speaker=0))
+    assert evaluation.loss == pytest.approx(saved.history["val_loss"].iloc[-1], rel=1e-3)
+    assert saved.model.evaluate(toy).trained_on == 200
+
+
+def test_a_run_of_format_1_finds_its_data_though_that_is_now_read_differently(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    data = sv.load(write_awkward(tmp_path / "awkward.h5"), time_unit="s")
+    saved = sv.load_run(shutil.copytree(STORED / "run-v1-awkward", tmp_path / "run"))
+    assert (data[0].channels.tolist(), saved.validation[0].channels.tolist()) == ([1, 2, 3, 0], [3, 2, 1, 0])
+    assert saved.model.evaluate(saved.parts.train).trained_on == 6
+    assert sv.train(data, out=saved.path, resume=True, progress=False).status == "done"
+
+
+def test_a_run_of_format_2_still_opens(tmp_path, monkeypatch):
+    monkeypatch.chdir(write_camera(tmp_path / "camera").parent)
+    saved = sv.load_run(STORED / "run-v2")
+    assert (saved.status, saved.config.shift_pixels) == ("done", 2)
+    assert saved.model.evaluate(saved.validation).loss == pytest.approx(saved.history["val_loss"].iloc[-1], rel=1e-3)
+
+
+def test_a_dataset_of_format_1_still_opens():
+    data = sv.load(STORED / "dataset-v1.h5")
+    assert spikes(data) == [([0.1, 1 / 3, 1000.001, 1019.3], [5, 0, 7, 2]), ([], [])]
+    assert (data[0].class_name, data[0].speaker, data.sensor_shape) == ("fünf", "Zoë", (2, 3, 2))
