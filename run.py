@@ -1,6 +1,6 @@
 """Set spikeviz up in a .venv beside this file, then run it. Needs nothing but Python 3.11 or newer.
 
-python run.py explore [DATA]    the explorer; info, train and evaluate work the same way
+python run.py explore [DATA]    the explorer; info, train and the other commands work the same way
 python run.py lab               JupyterLab, on the notebooks
 python run.py test [OPTIONS]    the tests; options go to pytest
 """

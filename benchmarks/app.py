@@ -13,6 +13,7 @@ from playwright.sync_api import Page
 
 from benchmarks.browser import chromium, go_to, new_page, panel_serve, press, wait_for_points
 from benchmarks.report import report, scratch_home, train_file
+from spikeviz.ui.speak_view import EXAMPLE
 
 # From a click on a card until each plot has painted the data that came with the card's caption.
 CLICK_TO_PAINT = """(card, titles) => new Promise((resolve) => {
@@ -77,6 +78,15 @@ def main(data: str, screenshots: Path | None) -> None:
             report("Choosing a sample in Inspect", choosing_ms(page, INSPECT_PLOTS), "ms", at_most=300)
             shoot("inspect")
 
+            go_to(page, "Speak")
+            page.get_by_text("It hears “").wait_for()
+            shoot("speak")
+            started = time.perf_counter()
+            page.locator(".dropper input").last.set_input_files(EXAMPLE)
+            page.get_by_text(f"of {EXAMPLE.name}").wait_for()
+            report("A sound file dropped in Speak to its answer", time.perf_counter() - started, "s")
+            go_to(page, "Inspect")
+
             press(page, "Train")
             page.get_by_text("Running: epoch 2").wait_for(timeout=120_000)
             report("Choosing a sample in Inspect, while training", choosing_ms(page, INSPECT_PLOTS), "ms", at_most=600)
@@ -93,6 +103,16 @@ def main(data: str, screenshots: Path | None) -> None:
             press(page, "Train")
             wait_for_points(page, "Loss for each batch")
             report("Train pressed in its own view to the first point", time.perf_counter() - started, "s", at_most=5)
+
+        started = time.perf_counter()
+        with panel_serve(stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as address:
+            page.goto(address)
+            wait_for_points(page, DATA_PLOTS[0])
+            report("Server start to the first raster, on the demo", time.perf_counter() - started, "s", at_most=6)
+            started = time.perf_counter()
+            go_to(page, "Inspect")
+            wait_for_points(page, INSPECT_PLOTS[-1])
+            report("Inspect first opened to the pretrained traces", time.perf_counter() - started, "s")
 
 
 if __name__ == "__main__":

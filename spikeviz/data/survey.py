@@ -72,7 +72,7 @@ def readers_in(folder: Path) -> set[Reader]:
 
 
 def contents(path: Path, options: Options) -> Path:
-    """`path` itself, or what an archive holds, without any folders that only wrap it."""
+    """`path` itself, or what an archive holds, without any folders that only wrap it. A lone HDF5 file is all of it."""
     if not archive.is_archive(path):
         return path
     inside = top = archive.unpacked(path, options)
@@ -81,6 +81,9 @@ def contents(path: Path, options: Options) -> Path:
         if found[0].is_dir() and inside != top and _sample_readers(found[0], 0):
             break
         inside = found[0]
+    if inside.is_dir() and not readers_in(inside):
+        files = [file for file in inside.rglob("*") if reader_of(file.name) is HDF5 and file.is_file()]
+        return files[0] if len(files) == 1 else inside
     return inside
 
 

@@ -11,6 +11,7 @@ UNITS = {
     "ns": ("ns", "nsec", "nanos", "nanosecond", "nanoseconds"),
 }
 SPELLINGS = {spelling: unit for unit, spellings in UNITS.items() for spelling in spellings}
+_PIECE = 2**16  # keeps a long recording from being copied several times over
 _PER_MS = {"ms": 1.0, "us": 1e3, "ns": 1e6}
 
 with np.errstate(invalid="ignore"):
@@ -32,9 +33,10 @@ def to_ms(times: np.ndarray, unit: str = "s") -> np.ndarray:
         times_ms *= 1000.0
     else:
         times_ms /= _PER_MS[unit]
-    if times.dtype.kind != "f" or times.dtype == np.float16:
-        return times_ms
-    # 0.005 has no exact float. Its nearest one means 5 ms, and must not fall into the bin before.
-    rounded = times_ms.round(1)
-    stored = rounded / 1000 if unit == "s" else rounded * _PER_MS[unit]
-    return np.where(stored.astype(times.dtype) == times, rounded, times_ms)
+    if times.dtype.kind == "f" and times.dtype != np.float16:
+        # 0.005 has no exact float. Its nearest one means 5 ms, and must not fall into the bin before.
+        for part in (slice(start, start + _PIECE) for start in range(0, len(times), _PIECE)):
+            rounded = times_ms[part].round(1)
+            stored = rounded / 1000 if unit == "s" else rounded * _PER_MS[unit]
+            np.copyto(times_ms[part], rounded, where=stored.astype(times.dtype) == times[part])
+    return times_ms

@@ -51,12 +51,14 @@ class Model:
     named: bool
     trained_on: np.ndarray
     card: str = ""
+    sensor_shape: tuple[int, ...] | None = None
 
     @classmethod
     def untrained(cls, config: Config, data: Dataset) -> "Model":
         """A new network for `data`. `config` must have been `fitted_to` it."""
         params = Network.of(config, data.n_channels, len(data.class_names)).init(config.seed)
-        model = cls(config, params, data.n_channels, data.class_names, data.named, np.unique(data.digests))
+        about = data.n_channels, data.class_names, data.named, np.unique(data.digests)
+        model = cls(config, params, *about, sensor_shape=data.sensor_shape)
         if len(config.hidden) > 1 or config.surrogate == "boxcar":
             model._wake(data.select(limit=model._batch_size))
         return model
@@ -104,7 +106,7 @@ class Model:
         """Run one sample, and keep everything that happens inside."""
         if not isinstance(sample, Sample):
             raise DataError(f"record takes one sample, such as data[0], not {type(sample).__name__}.")
-        self._check_channels(sample.n_channels, "the sample")
+        self._check_channels(sample, "the sample")
         label = self._class_index(sample.label, sample.class_name, sample.named, "the sample")
         activity, integral = jax.tree.map(lambda x: np.asarray(x)[:, 0].copy(), self._run([sample], [])[:2])
         binning = self.config.binning()
@@ -122,7 +124,7 @@ class Model:
         """The same samples, with their classes numbered as the model's. Refuses data that does not fit."""
         if not isinstance(data, Dataset):
             raise DataError(f"Expected a dataset, such as data[:1], not {type(data).__name__}.")
-        self._check_channels(data.n_channels, data.source.name)
+        self._check_channels(data, data.source.name)
         names = data.class_names
         for label in np.unique(data.labels) if data.labelled else ():
             self._class_index(label, names[label], data.named, data.source.name)
@@ -137,7 +139,7 @@ class Model:
         """The header and the arrays of the model's file."""
         header = {"format": FORMAT, "version": VERSION, "config": self.config.model_dump()}
         header |= {"n_channels": self.n_channels, "class_names": self.class_names, "named": self.named}
-        header |= {"card": self.card}
+        header |= {"card": self.card, "sensor_shape": self.sensor_shape}
         weights = {
             f"{module}/{name}": self.params[module][name] for module in self.params for name in self.params[module]
         }
@@ -149,7 +151,8 @@ class Model:
             header, arrays = read_container(path)
             check_format(path, header, FORMAT, VERSION)
             about = header["n_channels"], header["class_names"], header["named"], arrays["trained_on"]
-            model = cls(Config(**header["config"]), {}, *about, str(header.get("card", "")))
+            card, sensor = str(header.get("card", "")), tuple(header.get("sensor_shape") or ()) or None
+            model = cls(Config(**header["config"]), {}, *about, card, sensor)
             like = model.network.init(0)
             params = {module: {name: arrays[f"{module}/{name}"] for name in like[module]} for module in like}
             if jax.tree.map(np.shape, params) != jax.tree.map(np.shape, like):
@@ -199,8 +202,13 @@ class Model:
         padded[: len(labels)] = labels
         return _forward(self.network, self.params, rasters.swapaxes(0, 1).copy(), padded)
 
-    def _check_channels(self, n_channels: int, what: str) -> None:
-        if n_channels != self.n_channels:
+    def _check_channels(self, data: Dataset | Sample, what: str) -> None:
+        if self.sensor_shape and data.sensor_shape not in (None, self.sensor_shape):
+            raise DataError(
+                f"The model takes the channels of a {self.sensor_shape} sensor, and {what} has {data.sensor_shape}. "
+                f"If it is from the same camera, load it with sensor_shape={self.sensor_shape}."
+            )
+        if (n_channels := data.n_channels) != self.n_channels:
             hint = f" If its highest channels are only silent, load it with n_channels={self.n_channels}."
             raise DataError(
                 f"The model takes {self.n_channels} channels, and {what} has {n_channels}."

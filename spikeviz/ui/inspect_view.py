@@ -53,7 +53,7 @@ class InspectView(View):
         self._given, self._asked_at, self._next_at, self._steps = data, 0.0, 0.0, 0
         self._limits: Limits = {}
         self._scored_source = ""
-        self._setting = False
+        self._setting = self._source_chosen = False
 
         self.chooser = Chooser(self.state, columns=2, rows=4)
         self.source = styled(pn.widgets.Select, label="Samples")
@@ -81,6 +81,7 @@ class InspectView(View):
             styles={"flex-wrap": "wrap"},
         )
         self.body = column(self.empty, self._main)
+        self.on(self.source, lambda value: setattr(self, "_source_chosen", not self._setting))
         for widget in (self.source, self.layer, self.neurons):
             self.on(widget, lambda value: None if self._setting else self.redraw())
         self.follow("run", "ticked", "choice", "dataset", "downloaded")
@@ -93,6 +94,7 @@ class InspectView(View):
         state, run = self.state, self._run
         if self._fixed is None and not (run and run.has_model):
             self.model = None
+            self._drawn.clear()
             self._wait(
                 "Getting the network ready…" if run and run.active else "Press Train, and the network shows here."
             )
@@ -181,16 +183,18 @@ class InspectView(View):
             self._limits = {}  # scales hold still for one epoch's weights
         if self.changed("data", run, data):
             self.data, self.cell.visible = model.align(data), False
-            # What the user chose elsewhere stays, unless a new run has samples of its own to show.
-            self.chooser.show(self.data, pick=not fresh or not self.state.choice or not self._keeps(self.state.choice))
+            self.chooser.show(self.data, pick=self._source_chosen or not self._keeps(self.state.choice))
         elif not data.labelled:
             self.chooser.turn(0)
-        self.model = model
+        self.model, self._source_chosen = model, False
         self._main.visible, self.empty.text = True, ""
         self.redraw()
 
-    def _keeps(self, choice: Choice) -> bool:
-        if self.state.run and self.data is not None:
+    def _keeps(self, choice: Choice | None) -> bool:
+        """What the user chose elsewhere stays, unless a run has samples of its own from the same data."""
+        if choice is None or self.data is None:
+            return False
+        if self.state.run:
             return choice.data.origin != self.data.origin
         return self._run is pretrained() and choice != Choice.first_of(self.state.dataset)
 

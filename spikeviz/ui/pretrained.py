@@ -11,7 +11,7 @@ from spikeviz.training.run import Run
 if TYPE_CHECKING:
     from spikeviz.models.model import Model
 
-ABOUT = "the pretrained network, which learnt from the train splits of rebuilt SHD and the synthetic demo"
+ABOUT = "the pretrained network, which learnt from the synthetic demo's train split and most of SHD's recordings"
 
 
 class Pretrained(Run):

@@ -61,6 +61,7 @@ class SpeakView(View):
         self.network.visible = own
         run = run if own and self.network.value == OWN else pretrained()
         self.card.visible = run is pretrained()
+        self.look.visible = self._can_look and run is (state.run or pretrained())  # the network that Inspect shows
         if state.busy_with("hear"):
             self.verdict.text = "Listening…"
         elif self.word and self.changed("answer", self.word.data, run, len(run.log.epochs), run.active):
@@ -89,7 +90,7 @@ class SpeakView(View):
             + word.about
             + f" The network listens to the first {recording.duration_ms:g} ms." * cropped
         )
-        self.look.param.update(visible=self._can_look, disabled=False)
+        self.look.disabled = False
         for live, plot in zip(self.traces, speech_stack(word.wave, ear.SOUND_HZ, recording), strict=True):
             live.draw(plot, (recording.duration_ms, recording.class_names, cropped and len(word.wave)))
         self._plots.styles = self._plots.styles | {"opacity": "1"}

@@ -102,14 +102,18 @@ class State(param.Parameterized):
                 self.later("open", work, partial(self._opened, trains=trains))
 
     def download(self, offer: str, splits: list[str]) -> None:
-        """Fetch these splits, and then open the first. What is open meanwhile stays usable."""
+        """Fetch these splits, and then open them, unless the user has moved on to other data."""
         with self.reporting():
             name = self.catalog.origin(offer).name
 
             def work() -> list[Any]:
                 return [download(name, split, self.note_bytes) for split in splits]
 
-            self.later("download", work, lambda paths: self.open(offer, self.split if offer == self.offer else None))
+            def then(paths: Any, before: str = self.offer) -> None:
+                if self.offer in (before, offer):
+                    self.open(offer, self.split if offer == self.offer else None)
+
+            self.later("download", work, then)
 
     def open_path(self, path: str) -> None:
         with self.reporting():

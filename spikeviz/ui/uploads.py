@@ -37,6 +37,8 @@ def without_folders(message: str) -> str:
 class Upload:
     """One file, in a private folder that goes with this object, or at `delete`."""
 
+    delete: Any
+
     def __init__(self, name: str, size: int) -> None:
         name, limit = (
             re.sub(r'[\0-\x1f<>:"/\\|?*\ud800-\udfff]', "_", name)[-60:].strip(". ") or "upload",

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import spikeviz as sv
 from spikeviz.data import keep
 from spikeviz.data.download import CHECKSUMS
+from spikeviz.training.batches import warp
 from tests.files import spikes, write_camera, write_events, write_zip
 
 ROWS = st.integers(0, 33) | st.just(240)
@@ -129,13 +130,16 @@ def test_a_sample_beside_the_class_folders_is_not_guessed_at(folder, tmp_path):
         sv.load(copy)
 
 
-def test_the_preset_learns_and_moves_pixels_as_pictures(folder):
+def test_the_preset_learns_and_its_model_refuses_another_sensor(folder):
     data = sv.load(folder)
     run = sv.train(data, "nmnist", hidden=16, epochs=40, progress=False)
     assert run.model.evaluate(data.sibling("test")).accuracy > 0.9
+    with pytest.raises(sv.DataError, match=r"load it with sensor_shape=\(34, 34, 2\)"):
+        sv.load_model(run.path).predict(sv.load({"t_us": [0], "x": [67], "y": [16], "p": [1]}))
 
-    from spikeviz.training.batches import warp
 
+def test_augmentation_moves_a_cameras_sample_as_a_picture(folder):
+    data = sv.load(folder)
     config, shifts = sv.Config.of("nmnist", distort=0, shift_pixels=3), set()
     for seed in range(20):
         moved = warp(data[0], config, np.random.default_rng(seed)).channels

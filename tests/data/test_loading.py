@@ -29,6 +29,7 @@ def test_archives_hold_the_same_data(toy, toy_folder, tmp_path):
     with zipfile.ZipFile(tmp_path / "b.h5.zip", "w") as file:
         file.write(toy_folder / "toy_train.h5", "folder/toy.h5")
         file.writestr("__MACOSX/folder/._toy.h5", "junk")
+        file.writestr("docs/speakers.csv", "junk")
     assert sv.load(tmp_path / "a.H5.GZ").fingerprint == sv.load(tmp_path / "b.h5.zip").fingerprint == toy.fingerprint
 
 

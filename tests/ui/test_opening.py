@@ -173,3 +173,14 @@ def test_silence_gets_a_plain_message_and_no_answer(tmp_path):
     upload(view.dropper, "mine.flac", shutil.copy(EXAMPLE, tmp_path / "x.flac").read_bytes())
     assert settle(view).verdict.text == "It hears “seven”" and "mine.flac" in view.caption.text
     assert not view.state.error
+
+
+def test_the_pretrained_network_returns_with_data_that_it_knows(home, toy_folder):
+    explorer = shown(sv.explore())
+    inspect = visit(explorer, "Inspect")
+    explorer.state.open_path(str(toy_folder))
+    assert settle(inspect).empty.text.startswith("Press Train")
+    explorer.state.open("demo (synthetic)")
+    assert settle(inspect).model and not inspect.empty.text and inspect.state.choice.data.split == "test"
+    inspect.source.value = "train"
+    assert "trained on 940" in settle(inspect).score.text and inspect.state.choice.data.split == "train"

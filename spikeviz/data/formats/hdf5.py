@@ -27,11 +27,11 @@ class Hdf5Source(Source):
         self.path = path
         self._stamp: tuple[int, int] | None = None
         with self._open() as file:
-            self._read_attributes(file)
+            ours = self._read_attributes(file)
             labels, names = self._integers(file, "labels"), self._texts(file, "extra/keys")
-            speakers, ids = self._integers(file, "extra/speaker"), self._texts(file, "extra/ids")
+            speakers, ids = self._integers(file, "extra/speaker"), self._texts(file, "extra/ids") if ours else None
             count = self._count(file)
-            if (voices := self._texts(file, "extra/speaker_names")) and speakers is not None:
+            if ours and (voices := self._texts(file, "extra/speaker_names")) and speakers is not None:
                 speakers = np.array(voices)[speakers]
             classes = None if labels is None or _is_filler(file, "labels") else Classes(labels, names)
             speakers = None if _is_filler(file, "extra/speaker") else speakers
@@ -57,7 +57,8 @@ class Hdf5Source(Source):
             )
         super().check_end(row, last_ms)
 
-    def _read_attributes(self, file: h5py.File) -> None:
+    def _read_attributes(self, file: h5py.File) -> bool:
+        """Return whether spikeviz wrote the file."""
         version = int(file.attrs.get("spikeviz_version", 0))
         if version > VERSION:
             raise self.error(f"it has format version {version}, and this spikeviz reads up to {VERSION}. Upgrade it")
@@ -71,6 +72,7 @@ class Hdf5Source(Source):
             self.declared_channels = self.declared_channels or stored.n_channels
             self.declared_sensor = self.declared_sensor or stored.sensor_shape
             self.synthetic, self.time_unit = bool(file.attrs["synthetic"]), "ms" if self._corrected else "s"
+        return bool(version)
 
     def _count(self, file: h5py.File) -> int:
         sizes = {}
