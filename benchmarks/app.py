@@ -50,6 +50,16 @@ def choosing_ms(page: Page, titles: list[str], count: int = 15) -> float:
     return statistics.median(times)
 
 
+def wait_for_first_point(page: Page) -> None:
+    """Of the new run, and not of the pretrained one that was on show."""
+    page.get_by_text("No run yet").wait_for(state="hidden")
+    script = """() => {
+      const view = figure("Loss for each batch"), length = view?.model.renderers[0].data_source.get_length();
+      return view?.has_finished() && length > 0 && length < 1000;
+    }"""
+    page.wait_for_function(script, polling=50)
+
+
 def main(data: str, screenshots: Path | None) -> None:
     def shoot(name: str) -> None:
         if screenshots:
@@ -69,7 +79,7 @@ def main(data: str, screenshots: Path | None) -> None:
 
             started = time.perf_counter()
             press(page, "Train")
-            wait_for_points(page, "Loss for each batch")
+            wait_for_first_point(page)
             report("Train pressed in Data to the first point", time.perf_counter() - started, "s", at_most=5)
             page.get_by_text("Done:").wait_for(timeout=600_000)
             report("Train pressed to the end, watching the curves", time.perf_counter() - started, "s", at_most=60)
@@ -101,7 +111,7 @@ def main(data: str, screenshots: Path | None) -> None:
             page.wait_for_timeout(3000)  # a look at the presets, during which JAX loads
             started = time.perf_counter()
             press(page, "Train")
-            wait_for_points(page, "Loss for each batch")
+            wait_for_first_point(page)
             report("Train pressed in its own view to the first point", time.perf_counter() - started, "s", at_most=5)
 
         started = time.perf_counter()

@@ -29,5 +29,6 @@ def load_scripts() -> None:
         _sent.update(page=header["session"], request=header["msg_id"], cell=cell)
         pn.config.inline = True  # type: ignore[misc]
         hv.extension("bokeh", inline=True, logo=False)
-        for kind in (hv.Element, hv.Overlay, hv.Layout):  # HoloViews' own display still asks the CDN for stylesheets
+        # HoloViews' own display still asks the CDN for stylesheets.
+        for kind in (hv.Element, hv.Overlay, hv.Layout, hv.DynamicMap):
             hv.Store.set_display_hook("html+js", kind, lambda plot: pn.pane.HoloViews(plot)._repr_mimebundle_())

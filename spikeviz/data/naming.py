@@ -19,6 +19,8 @@ class Classes(NamedTuple):
 
 def decoded(raw: bytes) -> str:
     """Text that was saved as UTF-8, with a byte-order mark, or by Windows."""
+    if raw.isascii() and b"\0" not in raw:  # the library takes longer to import than most files do to open
+        return raw.decode()
     from bs4.dammit import UnicodeDammit
 
     return UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""

@@ -9,6 +9,7 @@ import numpy as np
 from spikeviz import analysis
 from spikeviz.data.sample import Sample
 from spikeviz.errors import DataError, SettingsError
+from spikeviz.notebook import load_scripts
 from spikeviz.plots.spikes import HEIGHT, data_url
 from spikeviz.plots.style import ACCENT, SECOND, TIME, framed
 
@@ -40,7 +41,9 @@ def camera(sample: Sample, *, at_ms: float | None = None, window_ms: float | Non
         raise SettingsError(f"window_ms={window_ms!r} must be positive, and make at most 500 pictures.")
     if at_ms is None:
         starts = np.arange(int(sample.duration_ms // window_ms) + 1) * window_ms
-        return hv.HoloMap({at: camera(sample, at_ms=at, window_ms=window_ms) for at in starts.tolist()}, TIME)
+        slider = TIME.clone(values=starts.tolist())
+        load_scripts()
+        return hv.DynamicMap(lambda time: camera(sample, at_ms=time, window_ms=window_ms), kdims=[slider])
     width, height, polarities = sample.sensor_shape
     codes = _codes(sample, at_ms, window_ms)[::-1].astype(np.float32)
     legend = "ON orange, OFF blue" if polarities > 1 else "events in blue"

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.browser import press, server, wait_for_points
+from tests.files import write_camera
 
 KERNEL_READY = "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus === 'idle'"
 
@@ -93,3 +94,18 @@ def test_a_panel_shows_after_outputs_are_cleared_and_the_page_is_reloaded(notebo
     page.wait_for_function(KERNEL_READY)
     execute("sv.ui.DataView(data)")
     wait_for_points(page, "one dot for each", 300)
+
+
+def test_the_microphone_and_a_cameras_slider(notebook, tmp_path):
+    page, execute = notebook
+    page.context.grant_permissions(["microphone"])
+    execute("sv.ui.SpeakView()")
+    expect(page.get_by_text("a synthetic voice")).to_be_visible()
+    press(page, "Record a word")
+    expect(page.get_by_text("of recording.wav")).to_be_visible()
+    expect(page.get_by_text("It hears “seven”")).to_be_visible()
+
+    execute(f"sv.plots.camera(sv.load({str(write_camera(tmp_path))!r})[0])")
+    wait_for_points(page, "0 to 7 ms: ON orange")
+    page.locator(".noUi-handle").press("ArrowRight")
+    wait_for_points(page, "7 to 14 ms: ON orange")

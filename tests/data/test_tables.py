@@ -126,3 +126,8 @@ def test_pandas_own_types():
     assert (spikes(sv.load(frame)), sv.load(frame).class_names) == ([([0.25, 1.5], [2, 1])], ["NA"])
     with pytest.raises(sv.DataError, match="time in row 0"):
         sv.load(frame.assign(time=np.datetime64("2026-01-01")), time_unit="s")
+
+
+def test_names_that_look_like_one_number_stay_apart(tmp_path):
+    data = load(tmp_path, "t_ms,channel,sample,label\n1,0,1.1,True\n1,0,1.10,NA\n")
+    assert (data.ids.tolist(), data.class_names) == (["1.1", "1.10"], ["NA", "True"])

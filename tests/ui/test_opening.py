@@ -154,7 +154,7 @@ def test_a_camera_gets_a_picture_that_follows_its_slider(tmp_path):
     np.add.at(codes, (y, x), 1 + 3 * polarity)
     np.testing.assert_array_equal(camera.picture.plot.dimension_values("events", flat=False), codes)
     assert camera.body.visible and visit(explorer, "Train").preset.value == "nmnist"
-    assert sv.plots.camera(data[0], window_ms=25).keys() == [0, 25, 50, 75]
+    assert sv.plots.camera(data[0], window_ms=25).kdims[0].values == [0, 25, 50, 75]
 
 
 def test_a_recording_too_long_to_bin_is_still_shown_whole():

@@ -88,16 +88,18 @@ def _is_number(cell: str) -> bool:
 def _parse(body: str, layout: _Layout, name: str) -> pd.DataFrame:
     """The rows that are not blank, indexed by their line. Only plain numbers are converted."""
     delimiter, names, above = layout
-    numeric = {columns[0].position for role, columns in recognise(names).items() if role in NUMERIC}
-    # A blank first row fixes the width. It has a spare column, since a row may end with a delimiter.
-    blank = delimiter.join(['""'] * (width := len(names) + 1))
+    roles = {columns[0].position: role for role, columns in recognise(names).items()}
+    texts = [i for i, role in roles.items() if delimiter == ";" or role not in NUMERIC]
+    # A row of our own comes first. It fixes the width, with a spare column since a row may end with a delimiter,
+    # and it keeps pandas from reading names such as 1.1 and 1.10 as one number.
+    first = delimiter.join("_" if i in texts else '""' for i in range(len(names) + 1))
     too_long = f"has more than {len(names)} values. Check for a decimal comma, or a comma in a name without quotes."
     try:
         frame = pd.read_csv(
-            io.BytesIO(f"{blank}\n{body}".encode(errors="replace")),
+            io.BytesIO(f"{first}\n{body}".encode(errors="replace")),
             sep=r"\s+" if delimiter == " " else delimiter,
             header=None,
-            dtype={i: str for i in range(width) if delimiter == ";" or i not in numeric},
+            dtype=dict.fromkeys(texts, "category"),
             keep_default_na=False,
             na_values=[""],
             skip_blank_lines=False,
@@ -109,10 +111,11 @@ def _parse(body: str, layout: _Layout, name: str) -> pd.DataFrame:
         line = re.search(r"fields in line (\d+)", str(error))
         cause = f"line {int(line[1]) + above - 1} {too_long}" if line else f"it is cut off or damaged ({error})."
         raise DataError(f"Cannot read {name}: {cause}") from error
-    frame.index += above
+    frame = frame.set_axis(frame.index + above).iloc[1:]
     if (line := frame.pop(len(names)).first_valid_index()) is not None:
         raise DataError(f"Cannot read {name}: line {line} {too_long}")
-    return frame.dropna(how="all").set_axis(names, axis=1)
+    filled = frame.notna().any(axis=1)
+    return (frame if filled.all() else frame[filled]).set_axis(names, axis=1)
 
 
 def _numbers(table: Table, role: str, *, decimal_commas: bool) -> pd.Series:
