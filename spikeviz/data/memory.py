@@ -29,6 +29,8 @@ def source_of(data: Any, options: Options, dt_ms: float | None) -> Source:
         return _from_rasters(np.asarray(data), dt_ms, options)
     if isinstance(data, Sample) or (isinstance(data, list | tuple) and data and isinstance(data[0], Sample)):
         return _from_samples([data] if isinstance(data, Sample) else data, options)
+    if isinstance(data, list) and data and all(isinstance(pair, tuple) and len(pair) == 2 for pair in data):
+        data = tuple(zip(*data, strict=True))
     if isinstance(data, tuple) and len(data) == 2:
         return _from_rows(*data, options)
     if isinstance(data, Mapping) and any(map(_is_nested, data.values())):

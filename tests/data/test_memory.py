@@ -32,6 +32,7 @@ def test_arrays_in_every_form():
     assert (spikes(data), data.split, data.n_channels) == (EXPECTED, "test", 6)
     assert (data.class_names, data.labels.tolist(), data.speakers.tolist()) == (["ja", "no"], [1, 0], [4, 2])
     assert spikes(sv.load({"times_s": TIMES, "units": CHANNELS})) == EXPECTED
+    assert spikes(sv.load(list(zip(TIMES, CHANNELS, strict=True)), time_unit="s")) == EXPECTED
     structured = np.array([(4, 5), (1, 1)], [("t", "u4"), ("x", "u1")])
     for one in (([4, 1], [5.0, 1.0]), np.array([[4, 5], [1, 1]]), {"time": [4, 1], "channel": [5, 1]}, structured):
         assert spikes(sv.load(one, time_unit="ms")) == EXPECTED[:1]
@@ -64,6 +65,11 @@ def test_a_tonic_dataset_is_asked_for_each_sample_once(targets):
     assert tonic.asked == ([] if targets else [0, 1])
     assert spikes(data) == spikes(data) == [([1.5], [23]), ([1.501], [23])] and tonic.asked == [0, 1]
     assert (data.split, data.sensor_shape, [sample.class_name for sample in data]) == ("test", (4, 3, 2), ["b", "a"])
+
+
+def test_a_tonic_dataset_whose_targets_are_transformed_loses_its_class_names():
+    (tonic := Tonic((0, 0))).target_transform = abs
+    assert (sv.load(tonic).labels.tolist(), sv.load(tonic).named) == ([1, 0], False)
 
 
 @pytest.mark.parametrize(

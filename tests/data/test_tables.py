@@ -78,6 +78,7 @@ def test_the_time_unit_is_never_guessed(tmp_path):
         ("time_ms,channel,sample,label\n1,2,0,a\n3,4,0,b\n", "label in line 3.*its sample has another"),
         ("time_ms,channel,sample,label\n1,2,0,a\n3,4,1,\n", "label in line 3 is blank"),
         ("time_ms,channel,sample\n1,2,0\n3,4,\n", "sample in line 3 is blank"),
+        pytest.param("time_ms,channel,label\n1,2," + "a" * 256, "label in line 2.*at most 255", id="long name"),
         ("time_ms,time_s,channel\n1,2,3\n", "both 'time_ms' and 'time_s'"),
         ("time_ms,channel\n1.7e12,3\n", "count from the start"),
         ("time_ms,channel\n", "no spikes"),

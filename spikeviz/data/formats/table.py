@@ -13,6 +13,8 @@ from spikeviz.data.options import MAX_CHANNELS, Options
 from spikeviz.data.sensor import channels_of
 from spikeviz.errors import DataError, TimeUnitError
 
+MAX_NAME = 255
+
 
 class Table:
     """Finds the columns and checks them. Messages name a row by `row_word` and its index."""
@@ -114,4 +116,6 @@ class Table:
 
     def _coded(self, role: str) -> tuple[np.ndarray, np.ndarray]:
         codes, values = pd.factorize(self.columns[role])
+        if values.dtype.kind == "O" and (long := [i for i, value in enumerate(values) if len(str(value)) > MAX_NAME]):
+            self.refuse(role, codes == long[0], f"a name can have at most {MAX_NAME} letters")
         return codes, numbers_or_names(np.asarray(values))

@@ -43,14 +43,15 @@ class TonicSource(Source):
         self.time_unit, self.declared_channels = options.time_unit or "us", options.n_channels or math.prod(self._size)
         self._targets: dict[int, Any] = {}
         targets: Any = getattr(data, "targets", ())
-        if len(targets) != len(data) or getattr(data, "target_transform", None) or getattr(data, "transforms", None):
+        changed = any(getattr(one, name, None) for one in (data, inner) for name in ("target_transform", "transforms"))
+        if changed or len(targets) != len(data):
             self.describe(len(data), None)
             extent = self.extent(np.arange(len(data)))  # the labels come only with the events
             targets = [self._targets[row] for row in range(len(extent.counts))]
         if np.ndim(targets[0]):
             raise self.error("each target must be one class, and these are arrays")
         labels, names = classes_of(targets)
-        known = tuple(map(tidy, getattr(inner, "classes", ()))) if not getattr(data, "target_transform", None) else ()
+        known = () if changed else tuple(map(tidy, getattr(inner, "classes", ())))
         speakers = getattr(data, "speaker", None)
         classes = Classes(labels, names or known or None)
         self.describe(len(data), classes, None if speakers is None else numbers_or_names(speakers))
