@@ -223,7 +223,8 @@ class Run:
                     self.log.close_epoch(scores, time.perf_counter() - started)
                     self._save(learner, "unfinished")
         except Exception as error:
-            if threading.main_thread().is_alive():  # otherwise Python is exiting, and has closed the thread pool
+            # When Python exits it closes thread pools first, and that is a stop and not a failure.
+            if not (isinstance(error, RuntimeError) and "cannot schedule new futures" in str(error)):
                 self._fail(error)
         status = "failed" if self.error else "done" if len(self.log.epochs) == self.config.epochs else "stopped"
         self.log.rewind(learner.step)
