@@ -68,8 +68,9 @@ def evaluate(run: str, data: str, split: str | None, reading: Options) -> Result
     )
 
 
-def predict(run: str, data: str, split: str | None, trim: bool, reading: Options) -> Result:
+def predict(run: str, data: str, split: str | None, trim: bool | None, reading: Options) -> Result:
     """Classify each sample, labelled or not."""
+    trim = run == "pretrained" if trim is None else trim  # other networks may have learnt from whole clips
     model, dataset = sv.load_model(run), _to_score(data, split, replace(reading, trim=trim))
     answers = [model.class_names[i] for i in model.scores(dataset).argmax(axis=1)]
     ids = list(map(str, dataset.rows if dataset.ids is None else dataset.ids))
@@ -147,7 +148,9 @@ def _parser(*, with_settings: bool) -> argparse.ArgumentParser:
         add("--n-channels", type=int, metavar="N", help="the default is the highest channel in use")
         add("--sensor-shape", type=int, nargs=2, metavar=("WIDTH", "HEIGHT"), help="a camera's")
 
-    sub["predict"].add_argument("--no-trim", dest="trim", action="store_false", help="keep a sound file's silence")
+    sub["predict"].add_argument(
+        "--trim", action=argparse.BooleanOptionalAction, help="keep only each sound's loudest word, as for pretrained"
+    )
 
     add = sub["encode"].add_argument
     add("audio", metavar="AUDIO", help="a sound file, or a folder or zip with one class for each subfolder")

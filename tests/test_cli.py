@@ -93,6 +93,11 @@ def test_encode_then_predict(cli, tmp_path):
     late = write_sound(tmp_path / "late.wav", np.pad(soundfile.read(EXAMPLE)[0], (40_000, 0)), 22_050)
     result = json.loads(cli("predict", "pretrained", late, "--json")[1])
     assert (result["ids"], result["answers"], result["spikes"]["cropped"]) == (["late.wav"], ["seven"], 0)
+    sv.load_model("pretrained").save(tmp_path / "mine.npz")
+    whole, trimmed = (
+        json.loads(cli("predict", tmp_path / "mine.npz", late, "--json", *flag)[1]) for flag in ([], ["--trim"])
+    )
+    assert whole["spikes"]["cropped"] > 1000 and trimmed == result
     assert "is unlabelled" in cli("evaluate", "pretrained", late)[2]
 
 

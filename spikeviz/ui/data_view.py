@@ -142,9 +142,8 @@ class DataView(View):
 
     def _show_total(self, what: str, cost: analysis.BinningCost) -> None:
         self.total_cost.text = _cost_text(what, cost)
-        if (
-            data := self.state.training_data
-        ) and data.glimpse is data:  # a run needs these first, and now there is time
+        data = self.state.training_data
+        if data and data.glimpse is data:  # a run needs these first, and now there is time
             self.state.later("digests", lambda: data.digests, lambda digests: None)
 
     def _show_averages(self, result: Any) -> None:
