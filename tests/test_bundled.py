@@ -38,6 +38,7 @@ def test_the_demo_says_that_it_is_synthetic_wherever_it_shows(train):
     for shown in (few, few[0], sv.analysis.summarize(few), model.evaluate(few), recording):
         assert "synthetic" in str(shown)
     plots = [sv.plots.raster(few[0]), sv.plots.class_averages(few[:1]), sv.plots.recording(recording)]
+    plots.append(sv.plots.binned(few[0], model.config.binning()))
     for plot in [*plots, sv.plots.confusion(model.evaluate(few))]:
         assert "synthetic" in str(plot.traverse(lambda part: part.opts.get("plot", backend="bokeh").kwargs))
 

@@ -48,7 +48,8 @@ def binned(sample: Sample, binning: Binning, *, until_ms: float | None = None) -
         step, row = np.nonzero(counts)
         centres = {"time": (step + 0.5) * binning.dt_ms, "channel": (row + 0.5) * binning.pool - 0.5}
         plot, reading = dots(centres | {"count": counts[step, row]}, sample.label), "a dot in each filled bin"
-    return _on_sample_axes(plot, f"Binned to {steps} × {rows}: {reading}", sample, until_ms or end_ms)
+    title = f"Binned to {steps} × {rows}{' (synthetic)' * sample.synthetic}: {reading}"
+    return _on_sample_axes(plot, title, sample, until_ms or end_ms)
 
 
 def _shaded(counts: np.ndarray, binning: Binning, label: int) -> hv.Image:
