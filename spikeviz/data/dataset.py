@@ -71,7 +71,7 @@ class Dataset:
 
     @property
     def sensor_shape(self) -> tuple[int, ...] | None:
-        """A camera's width, height and polarities, or None. `data.sensor` says which channel is which pixel."""
+        """A camera's width, height and polarities, or None. `channels_of` in sensor.py gives each pixel's channel."""
         return self.source.sensor_shape
 
     @property

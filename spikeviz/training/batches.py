@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spikeviz.data.dataset import Dataset
+from spikeviz.data.draws import draws_16
 from spikeviz.data.sample import Sample
 from spikeviz.data.sensor import channels_of
 from spikeviz.models.config import Config
@@ -70,6 +71,4 @@ def _bands(count: int, length: int, share: float, rng: np.random.Generator) -> l
 
 
 def _kept(shape: tuple[int, ...], dropout: float, rng: np.random.Generator) -> np.ndarray:
-    size = int(np.prod(shape))
-    draws = rng.bit_generator.random_raw(-(-size // 4)).view(np.uint16)[:size]  # four draws for the price of one
-    return draws.reshape(shape) >= int(dropout * 2**16)
+    return draws_16(rng, shape) >= int(dropout * 2**16)

@@ -12,6 +12,7 @@ from spikeviz.data.download import Progress, download
 from spikeviz.data.formats.files import entries
 from spikeviz.data.options import Options
 from spikeviz.data.origin import DEMO, NAMES, Origin, locate, named
+from spikeviz.data.source import Source
 from spikeviz.data.vetting import vet
 from spikeviz.errors import DataError
 from spikeviz.storage import home
@@ -74,11 +75,11 @@ class Catalog:
 def open_shared(origin: Origin, split: str, progress: Progress) -> Dataset:
     """Open a split, after downloading it if need be, and read enough of it that views of it are quick."""
     origin = origin.now()
-    path = origin.files.get(split, origin) or download(origin.name, split, progress)
     if origin.keeper:
         vet(origin)
-    if origin.keeper or not isinstance(path, Path):
-        return _ready(origin, split)
+    if origin.keeper or split not in origin.files or isinstance(path := origin.files[split], Source):
+        return _ready(origin, split)  # private, absent or in memory, so there is nothing to share
+    path = path or download(origin.name, split, progress)
     parts = [path, *(Path(entry) for entry in entries(path) if entry.is_dir())] if path.is_dir() else [path]
     stamp = tuple((stat.st_size, stat.st_mtime_ns) for stat in map(Path.stat, filter(Path.exists, parts)))
     with _OPENING:
@@ -92,5 +93,6 @@ def _shared(origin: Origin, split: str, stamp: object) -> Dataset:
 
 def _ready(origin: Origin, split: str) -> Dataset:
     data = origin.open(split)
-    rasterize(data[0], dt_ms=1 + data.glimpse.typical_ms, duration_ms=1)  # also loads the compiled binning loop
+    _ = data.glimpse.typical_ms
+    rasterize(data[0], dt_ms=1, duration_ms=1)  # loads the compiled binning loop
     return data

@@ -96,8 +96,10 @@ class Chooser:
                 if not data.labelled:
                     name = f"#{data.rows[position]}" if ids is None else str(ids[position])
                     title, note = (f"{self.answers[position]}?", name) if self.answers else (name, note)
-                counts = binning.apply([sample], 1, data.n_channels)[0]
-                image = snapshot(sample) if square else thumbnail(counts, sample.label)
+                if square:
+                    image = snapshot(sample)
+                else:
+                    image = thumbnail(binning.apply([sample], 1, data.n_channels)[0], sample.label)
                 cards.append(card(position, image, sample.label, title, note, square=square))
         self.gallery.cards = cards
         self._count.text = f"{start + 1:,}–{start + len(positions):,} of {total:,}" if total else "No samples"

@@ -40,10 +40,8 @@ class Upload:
     delete: Any
 
     def __init__(self, name: str, size: int) -> None:
-        name, limit = (
-            re.sub(r'[\0-\x1f<>:"/\\|?*\ud800-\udfff]', "_", name)[-60:].strip(". ") or "upload",
-            limit_bytes(),
-        )
+        name = re.sub(r'[\0-\x1f<>:"/\\|?*\ud800-\udfff]', "_", name)[-60:].strip(". ") or "upload"
+        limit = limit_bytes()
         if size > limit:
             raise DataError(f"{name} has {size / 1e6:,.1f} MB, and the limit for an upload is {limit / 1e6:,g} MB.")
         self.size, self.received = size, 0

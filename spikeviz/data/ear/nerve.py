@@ -5,6 +5,7 @@ import math
 import numba
 import numpy as np
 
+from spikeviz.data.draws import draws_16
 from spikeviz.data.ear import STEP_HZ
 
 F = np.float32
@@ -28,9 +29,7 @@ class Nerve:
 
     def spikes(self, velocity: np.ndarray) -> np.ndarray:
         """Whether each bushy cell fires, as (time, channel) like `velocity`."""
-        chance = firing_chance(velocity, self._hair)
-        bits = self._rng.bit_generator.random_raw(-(-chance.size // 4))  # four draws for the price of one
-        draws = bits.view(np.uint16)[: chance.size].reshape(chance.shape)
+        chance, draws = firing_chance(velocity, self._hair), draws_16(self._rng, velocity.shape)
         self._steps += len(velocity)
         return _fire(chance, draws, self._fired, self._bushy, self._steps - len(velocity))
 

@@ -25,7 +25,7 @@ def find_word(sound: Sound) -> slice:
     # A microphone that is starting up gives zeros, which are not the level of its noise.
     noise = np.percentile(levels[levels > -120], 10) if peak > SILENT else peak
     steady = peak < noise + 2 * ABOVE_NOISE
-    if peak < (LOUD if steady else SILENT) or peak <= SILENT:
+    if peak <= SILENT or (steady and peak < LOUD):
         raise SilenceError(f"No word can be heard in {sound.name}: it holds only silence or faint noise.")
     loud = np.flatnonzero(levels > (peak - BELOW_PEAK if steady else max(peak - BELOW_PEAK, noise + ABOVE_NOISE)))
     word = max(np.split(loud, np.flatnonzero(np.diff(loud) > PAUSE) + 1), key=lambda frames: powers[frames].sum())

@@ -21,7 +21,7 @@ from spikeviz.data.naming import classes_of
 from spikeviz.data.options import Options
 from spikeviz.data.packed import Packed, pack
 from spikeviz.data.sensor import channels_of
-from spikeviz.data.source import Extent, Source, spread
+from spikeviz.data.source import Source, spread
 
 SUFFIXES = (".bin", ".bs2")
 NMNIST = (34, 34, 2)
@@ -84,10 +84,6 @@ class CameraSource(Source):
 
     def where(self, row: int) -> str:
         return "it" if self.ids is not None and self.ids[row] == self.name else super().where(row)
-
-    def extent(self, rows: np.ndarray) -> Extent:
-        self._use_cache(len(rows))
-        return super().extent(rows)
 
     def stored(self, rows: np.ndarray) -> Iterator[Spikes]:
         self._use_cache(len(rows))
