@@ -90,8 +90,9 @@ class LivePlot:
             self.pane.object = live
         elif can_patch(plot):
             self._pipe.update(data=plot)  # for figures that are built later
-            for figure in self._figures:
-                patch(figure, old, plot)
+            with pn.io.unlocked():  # Panel runs some callbacks without the document's lock
+                for figure in self._figures:
+                    patch(figure, old, plot)
             pn.io.push_notebook(self.pane)
         else:
             self._pipe.send(plot)

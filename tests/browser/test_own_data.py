@@ -68,5 +68,12 @@ def test_uploads(visit, address, tmp_path):
 
     drop(page, "<b>digits.zip", write_zip(tmp_path / "x.zip", write_camera(tmp_path / "camera")).read_bytes())
     wait_for_points(page, "ON orange, OFF blue")
-    page.locator(".noUi-handle").press("Home")
+    # A message that overtakes a slider's change makes Panel handle both without the document's lock.
+    page.locator(".noUi-handle").evaluate(
+        """(handle, card) => {
+          handle.dispatchEvent(new KeyboardEvent("keydown", { key: "Home" }));
+          card.click();
+        }""",
+        page.locator(".gallery button").first.element_handle(),
+    )
     wait_for_points(page, "0 to 7 ms: ON orange")
