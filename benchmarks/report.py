@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -15,13 +16,19 @@ from typing import Any
 import spikeviz as sv
 
 
-def report(what: str, value: float, unit: str, *, at_most: float | None = None, at_least: float | None = None) -> None:
-    target = ""
+def report(
+    what: str, value: float | list[float], unit: str, *, at_most: float | None = None, at_least: float | None = None
+) -> None:
+    """Print a figure beside its target. Several trials give their mean, their standard deviation and each of them."""
+    target = trials = ""
+    if isinstance(value, list):
+        spread = f"± {statistics.stdev(value):.2f} " if len(value) > 1 else ""
+        trials, value = f"{spread}({', '.join(f'{one:.3g}' for one in value)})", statistics.mean(value)
     if at_most is not None:
         target = f"at most {at_most:g}: {'met' if value <= at_most else 'MISSED'}"
     if at_least is not None:
         target = f"at least {at_least:g}: {'met' if value >= at_least else 'MISSED'}"
-    print(f"{what:<58}{value:>9.2f} {unit:<4}{target}", flush=True)
+    print(f"{what:<58}{value:>9.2f} {unit:<4}{trials:<{30 * bool(trials)}}{target}", flush=True)
 
 
 def peak_gb() -> float:

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from spikeviz.data.sample import Sample as Sample
     from spikeviz.models.config import Config as Config
     from spikeviz.models.model import Model as Model
+    from spikeviz.models.neurons import Neuron as Neuron
     from spikeviz.training.run import Run as Run
     from spikeviz.ui import explore as explore
 
@@ -39,6 +40,7 @@ _HOMES = {
     "Config": "models.config",
     "Dataset": "data.dataset",
     "Model": "models.model",
+    "Neuron": "models.neurons",
     "Run": "training.run",
     "Sample": "data.sample",
     "encode": "data.loading",

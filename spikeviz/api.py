@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 from spikeviz.data.dataset import Dataset
 from spikeviz.errors import SettingsError
 from spikeviz.models.config import Config
+from spikeviz.models.own import OwnNeuron
 from spikeviz.notebook import kernel
 from spikeviz.training.folder import PRETRAINED, RunFolder
 from spikeviz.training.run import Run
 
 if TYPE_CHECKING:
     from spikeviz.models.model import Model
+    from spikeviz.models.neurons import Neuron
 
 
 def train(
@@ -29,12 +31,13 @@ def train(
     """Train a spiking network on `data`, less the samples held out for validation.
 
     Args:
-        preset: "fast" (the default), "lif", "spyx" or "nmnist".
+        preset: "fast" (the default), "best", "lif", "spyx" or "nmnist".
         out: A new folder for the run. The default is one under `SPIKEVIZ_HOME`.
         background: Return at once. In a notebook, show live curves and controls.
         resume: Go on with the run in `out`, from its last checkpoint and with its settings.
         progress: Show the progress bar, or the live curves.
         settings: Any setting of `Config`, such as `epochs`, `seed`, `hidden` or `dt_ms`.
+            `neuron` can also be a subclass of `Neuron`.
 
     Raises:
         TrainingError: If the loss became NaN. Its `run` has the last good weights.
@@ -42,13 +45,16 @@ def train(
     if not isinstance(data, Dataset):
         raise SettingsError(f"train takes a dataset, not {type(data).__name__}. Open one with spikeviz.load.")
     path = None if out is None else _path(out)
+    own = None if isinstance(settings.get("neuron"), str) else OwnNeuron.of(settings.get("neuron"))
+    if own:
+        settings["neuron"] = own.name
     if resume:
         if path is None:
             raise SettingsError("To resume, name the run's folder as out.")
         stored = RunFolder(path).about()["config"].model_dump()
         stored_preset = stored.pop("preset")
         preset, settings = preset or stored_preset, stored | settings
-    run = Run.start(data, Config.of("fast" if preset is None else preset, **settings), path, resume=resume)
+    run = Run.start(data, Config.of("fast" if preset is None else preset, **settings), path, resume=resume, own=own)
     if not background:
         _watch(run, progress)
     elif progress and kernel():
@@ -60,20 +66,21 @@ def train(
     return run
 
 
-def load_run(path: str | os.PathLike[str]) -> Run:
-    """Open a run's folder, or "pretrained"."""
-    return Run.load(_stored(path))
+def load_run(path: str | os.PathLike[str], *, neuron: "type[Neuron] | None" = None) -> Run:
+    """Open a run's folder, or "pretrained". Its `model` needs the `neuron` class, if that was the user's own."""
+    return Run.load(_stored(path), OwnNeuron.of(neuron))
 
 
-def load_model(path: str | os.PathLike[str]) -> "Model":
+def load_model(path: str | os.PathLike[str], *, neuron: "type[Neuron] | None" = None) -> "Model":
     """Open a saved model, a checkpoint, or the latest weights in a run's folder.
 
     "pretrained" is the network that comes with spikeviz, for SHD's twenty words. See its `card`.
+    A model that was trained with the user's own `neuron` class needs it again.
     """
     from spikeviz.models.model import Model
 
     path = _stored(path)
-    return Model.load(RunFolder(path).latest() if path.is_dir() else path)
+    return Model.load(RunFolder(path).latest() if path.is_dir() else path, OwnNeuron.of(neuron))
 
 
 def _stored(path: str | os.PathLike[str]) -> Path:

@@ -1,7 +1,8 @@
 """What binning does to spikes, and what classes look like on average."""
 
 import math
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,15 +22,15 @@ class BinningCost(NamedTuple):
 
 
 def binning_cost(data: Dataset | Sample, binning: Binning) -> BinningCost:
-    samples, count = ([data], 1) if isinstance(data, Sample) else (data, len(data))
-    spikes = cropped = filled = 0
-    itemsize = 1
-    for sample in samples:
-        raster = binning.apply([sample], 1, data.n_channels)
-        spikes, cropped = spikes + len(sample.times_ms), cropped + binning.cropped(sample)
-        filled, itemsize = filled + int(np.count_nonzero(raster)), max(itemsize, raster.itemsize)
-    merged = spikes - cropped - filled if binning.binary else 0
-    return BinningCost(spikes, cropped, merged, count * math.prod(binning.shape(data.n_channels)) * itemsize)
+    samples: Any = [data] if isinstance(data, Sample) else data
+    cells, counting = math.prod(binning.shape(data.n_channels)), replace(binning, binary=False)
+    at_once, kept, filled, itemsize = max(2**20 // cells, 1), 0, 0, 1
+    for some in (samples[start : start + at_once] for start in range(0, len(samples), at_once)):
+        rasters = counting.apply(some, len(some), data.n_channels)
+        kept, filled = kept + int(rasters.sum(dtype=np.uint64)), filled + int(np.count_nonzero(rasters))
+        itemsize = 1 if binning.binary else max(itemsize, rasters.itemsize)
+    spikes = len(data.times_ms) if isinstance(data, Sample) else int(data.spike_counts.sum())
+    return BinningCost(spikes, spikes - kept, kept - filled if binning.binary else 0, len(samples) * cells * itemsize)
 
 
 def event_counts(sample: Sample, start_ms: float, end_ms: float) -> np.ndarray:

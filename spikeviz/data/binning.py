@@ -1,16 +1,17 @@
 """Turn spikes into rasters."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from spikeviz.data.dataset import Dataset
 from spikeviz.data.sample import Sample
+from spikeviz.data.times import HALF_TO_MS, to_ms
 from spikeviz.errors import DataError, SettingsError
 
 MAX_STEPS = 100_000
@@ -21,6 +22,16 @@ DT_CHOICES_MS = (1.0, 2.0, 4.0, 5.0, 10.0, 20.0, 50.0)
 # 0.3 / 0.1 is 2.9999999999999996. This much slack undoes such rounding and moves no real time.
 _SLACK = 2.0**-48
 _PACK_AXES = {"time": -2, "channels": -1}
+
+
+class Moves(NamedTuple):
+    """Where each of several samples' spikes go while they are binned."""
+
+    stretch: np.ndarray
+    delay: np.ndarray
+    """In bins, after the stretch."""
+    columns: np.ndarray
+    """(sample, channel). Spikes whose column is -1 are left out."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,16 +71,23 @@ class Binning:
         """One sample's raster, as (time, channel)."""
         return self.n_steps, -(-n_channels // self.pool)
 
-    def apply(self, samples: Iterable[Sample], count: int, n_channels: int) -> np.ndarray:
+    def apply(self, samples: Iterable[Sample], count: int, n_channels: int, moves: Moves | None = None) -> np.ndarray:
         """Bin `samples` into a (count, time, channel) array. Rows that they do not fill are silent.
 
         The type is the smallest unsigned integer that holds every count.
         """
-        shape = (count, *self.shape(n_channels))
+        from spikeviz.data.counting import columns_of, count_spikes  # Numba takes a third of a second to import
+
+        shape, columns, (bins_per_ms, end) = (
+            (count, *self.shape(n_channels)),
+            columns_of(n_channels, self.pool),
+            self.grid,
+        )
         _check_size(math.prod(shape))
         rasters: np.ndarray = np.zeros(shape, np.uint8)
-        for i, sample in enumerate(samples):
-            while not self._add(rasters[i], sample):
+        for i, spikes in enumerate(_spikes_of(samples, n_channels)):
+            move = (moves.stretch[i], moves.delay[i], moves.columns[i]) if moves else (1.0, 0.0, columns)
+            while not count_spikes(rasters[i], *spikes, bins_per_ms * move[0], move[1], end, move[2]):
                 rasters = rasters.astype(f"u{2 * rasters.itemsize}")
                 rasters[i] = 0
         if self.binary:
@@ -78,27 +96,33 @@ class Binning:
 
     def total(self, samples: Iterable[Sample], n_channels: int) -> np.ndarray:
         """The counts of all `samples` in one (time, channel) array."""
-        raster = np.zeros(self.shape(n_channels), np.uint64)
-        for sample in samples:
-            self._add(raster, sample)
+        from spikeviz.data.counting import columns_of, count_spikes
+
+        raster, (bins_per_ms, end) = np.zeros(self.shape(n_channels), np.uint64), self.grid
+        for spikes in _spikes_of(samples, n_channels):
+            count_spikes(raster, *spikes, bins_per_ms, 0.0, end, columns_of(n_channels, self.pool))
         return raster
 
-    def cropped(self, sample: Sample) -> int:
-        """How many spikes lie past the duration."""
-        bins_per_ms, end = self._grid
-        return int(np.count_nonzero(sample.times_ms * bins_per_ms >= end))
-
     @cached_property
-    def _grid(self) -> tuple[float, float]:
+    def grid(self) -> tuple[float, float]:
+        """What turns a time into a position among the bins, and the position from which spikes are cropped."""
         return (1 + _SLACK) / float(self.dt_ms), min(self._end, float(self.n_steps))
 
-    def _add(self, raster: np.ndarray, sample: Sample) -> bool:
-        from spikeviz.data.counting import columns_of, count_spikes  # Numba takes a third of a second to import
 
-        if len(sample.times_ms) != len(sample.channels) or raster.shape != self.shape(sample.n_channels):
+def _spikes_of(samples: Iterable[Sample], n_channels: int) -> Iterator[tuple[np.ndarray, np.ndarray, Any]]:
+    """What `count_spikes` takes. Spikes stored as SHD's are go unconverted, which halves the time."""
+    if isinstance(samples, Dataset) and samples.n_channels == n_channels:
+        unit = samples.source.time_unit
+        for times, channels in samples.source.stored(samples.rows):
+            if (unit, times.dtype, channels.dtype) == ("s", np.float16, np.uint16):
+                yield times.view(np.uint16), channels, HALF_TO_MS
+            else:
+                yield to_ms(times, unit), channels.astype(np.int32), None
+        return
+    for sample in samples:
+        if len(sample.times_ms) != len(sample.channels) or sample.n_channels != n_channels:
             raise DataError(f"{sample} does not fit: it needs a channel for each time, and its dataset's n_channels.")
-        columns = columns_of(sample.n_channels, self.pool)
-        return count_spikes(raster, sample.times_ms, sample.channels, *self._grid, columns)
+        yield sample.times_ms, sample.channels, None
 
 
 def rasterize(

@@ -14,18 +14,28 @@ def columns_of(n_channels: int, pool: int) -> np.ndarray:
 
 @numba.njit(cache=True, nogil=True)
 def count_spikes(
-    raster: np.ndarray, times_ms: np.ndarray, channels: np.ndarray, bins_per_ms: float, end: float, columns: np.ndarray
+    raster: np.ndarray,
+    times: np.ndarray,
+    channels: np.ndarray,
+    ms_of: np.ndarray | None,
+    bins_per_ms: float,
+    delay: float,
+    end: float,
+    columns: np.ndarray,
 ) -> bool:
-    """Add the spikes that lie before bin position `end`, and on a channel that `columns` has, to `raster`.
+    """Add the spikes that lie before bin position `end`, and whose channel has a column of 0 or more, to `raster`.
+
+    `times` are in ms, or are indices into `ms_of`.
 
     Returns:
         False if a count wrapped, so that the raster needs a wider type.
     """
     cells, width, largest = raster.ravel(), raster.shape[1], np.iinfo(raster.dtype).max
     fits = True
-    for i in range(len(times_ms)):
-        position, channel = times_ms[i] * bins_per_ms, channels[i]
-        if 0 <= position < end and 0 <= channel < len(columns):
+    for i in range(len(times)):
+        time_ms = times[i] if ms_of is None else ms_of[times[i]]
+        position, channel = time_ms * bins_per_ms + delay, channels[i]
+        if 0 <= position < end and 0 <= channel < len(columns) and columns[np.uint32(channel)] >= 0:
             # Numba checks a signed index for being negative, which slows the loop.
             cell = np.uint64(np.int64(position) * width + columns[np.uint32(channel)])
             fits &= cells[cell] != largest

@@ -15,7 +15,7 @@ _PIECE = 2**16  # keeps a long recording from being copied several times over
 _PER_MS = {"ms": 1.0, "us": 1e3, "ns": 1e6}
 
 with np.errstate(invalid="ignore"):
-    _HALF_TO_MS = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float64) * 1000
+    HALF_TO_MS = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float64) * 1000
 
 
 def unit_of(spelling: object) -> str:
@@ -27,7 +27,7 @@ def unit_of(spelling: object) -> str:
 def to_ms(times: np.ndarray, unit: str = "s") -> np.ndarray:
     """A new float64 array of the same times in milliseconds."""
     if unit == "s" and times.dtype == np.float16:
-        return _HALF_TO_MS.take(times.view(np.uint16), mode="wrap")  # quicker than NumPy's own cast
+        return HALF_TO_MS.take(times.view(np.uint16), mode="wrap")  # quicker than NumPy's own cast
     times_ms = times.astype(np.float64)
     if unit == "s":
         times_ms *= 1000.0

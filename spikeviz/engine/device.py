@@ -1,28 +1,27 @@
-"""Compile for the device, and spread compiled calls over its cores."""
+"""Choose the engine for the device, and spread compiled calls over its cores."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import jax
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
 
-_THREADS = ThreadPoolExecutor(min(os.cpu_count() or 2, 8), thread_name_prefix="spikeviz-engine")
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_THREADS = ThreadPoolExecutor(max(CORES, 2), thread_name_prefix="spikeviz-engine")
 
 
 def side_by_side(function: Callable[[_In], _Out], items: Iterable[_In]) -> Iterator[_Out]:
-    """`map`, on several threads. By itself, XLA runs the small products of a scan on one core."""
+    """`map`, on a thread for each core."""
     return _THREADS.map(lambda item: jax.block_until_ready(function(item)), items)
 
 
-def compiled(function: Callable[..., Any], *, static: int = 0) -> Callable[..., Any]:
-    """`jax.jit`, with the first `static` arguments fixed at compile time."""
-    # On a CPU this level compiles sooner than the default, and runs about as fast.
-    options = {"xla_backend_optimization_level": 1} if device_name() == "CPU" else None
-    return jax.jit(function, static_argnums=range(static), compiler_options=options)
+def default_engine() -> str:
+    """The name of a module beside this one, which has `project` and `run_layer`."""
+    return "events" if device_name() == "CPU" else "scan"
 
 
 def device_name() -> str:

@@ -1,4 +1,4 @@
-"""Run neurons over time with a JAX scan. Arrays here are (time, sample, neuron)."""
+"""The engine in plain JAX, for any device and any neuron. Arrays here are (time, sample, neuron)."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,16 +7,19 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from spikeviz.engine.products import weight_gradient
-
 Step = Callable[[Any, Any, jax.Array], tuple[Any, jax.Array, jax.Array]]
 """(constants, state, input current) to (next state, spikes, membrane potential)."""
 
 
+def project(x: jax.Array, weights: jax.Array, bias: jax.Array) -> jax.Array:
+    return x.astype(jnp.float32) @ weights + bias
+
+
 def run_layer(
-    step: Step, constants: Any, state: Any, drive: jax.Array, recurrent: jax.Array | None
+    step: Step, constants: Any, n_states: int, drive: jax.Array, recurrent: jax.Array | None
 ) -> tuple[jax.Array, jax.Array]:
     """Return spikes and potentials. A step's current is `drive` plus the last step's spikes times `recurrent`."""
+    state = (jnp.zeros_like(drive[0]),) * n_states
     # Constants of the state's shape have their gradients summed over samples once, and not in every step.
     constants = jax.tree.map(lambda value: jnp.broadcast_to(value, drive.shape[1:]), constants)
     if recurrent is None:
@@ -26,23 +29,13 @@ def run_layer(
     return spikes, jax.lax.stop_gradient(membrane)
 
 
-def leak(decay: jax.Array | float, drive: jax.Array) -> jax.Array:
-    """y[t] = decay * y[t - 1] + drive[t]."""
-
-    def step(y: jax.Array, x: jax.Array) -> tuple[jax.Array, jax.Array]:
-        y = decay * y + x
-        return y, y
-
-    return jax.lax.scan(step, jnp.zeros_like(drive[0]), drive)[1]
-
-
 def _scan(step: Step, feedback: Callable[..., Any], constants: Any, state: Any, drive: jax.Array) -> Any:
     # Working a step out again is quicker than storing its intermediate values.
     neurons = jax.checkpoint(step, prevent_cse=False)
 
     def body(carry: tuple[Any, jax.Array], current: jax.Array) -> Any:
         state, spikes, membrane = neurons(constants, carry[0], current + feedback(carry[1]))
-        return (state, spikes), (spikes, membrane)
+        return (tuple(state), spikes), (spikes, membrane)
 
     return jax.lax.scan(body, (state, jnp.zeros_like(drive[0])), drive)[1]
 
@@ -63,7 +56,7 @@ def _forward(step: Step, constants: Any, state: Any, drive: jax.Array, recurrent
 def _backward(step: Step, saved: Any, gradients: Any) -> Any:
     pull_back, spikes = saved
     d_constants, d_state, d_drive = pull_back(gradients[0])
-    return d_constants, d_state, d_drive, weight_gradient(spikes[:-1], d_drive[1:])
+    return d_constants, d_state, d_drive, jnp.tensordot(spikes[:-1], d_drive[1:], ((0, 1), (0, 1)))
 
 
 @jax.custom_vjp

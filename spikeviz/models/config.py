@@ -6,7 +6,16 @@ import re
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    WrapValidator,
+    model_validator,
+)
 
 from spikeviz.data import ear
 from spikeviz.data.binning import Binning
@@ -15,6 +24,8 @@ from spikeviz.errors import SettingsError
 from spikeviz.models.presets import PRESETS
 
 MAX_STEP_BYTES = 4 * 2**30
+OWN = "own:"
+"""Before the class name of a user's own neuron."""
 GROUPS = ("Run", "Input", "Network", "Loss", "Optimiser", "Augmentation")
 
 
@@ -31,6 +42,11 @@ def _sizes(value: Any) -> Any:
 _Sizes = Annotated[tuple[Annotated[int, Field(ge=1, le=8192)], ...], BeforeValidator(_sizes)]
 _Validation = Annotated[
     Literal["auto", "speakers", "random", "none"], BeforeValidator(lambda value: "none" if value is None else value)
+]
+_Neuron = Annotated[
+    Literal["adlif", "cuba", "lif", "spyx"],
+    WrapValidator(lambda value, check: value if isinstance(value, str) and value.startswith(OWN) else check(value)),
+    PlainSerializer(str),
 ]
 
 
@@ -63,7 +79,7 @@ class Config(BaseModel):
         "Input", "Input gain", None, "Multiplies the counts. From the data: their mean becomes 0.25.", gt=0
     )
 
-    neuron: Literal["adlif", "cuba", "lif", "spyx"] = _setting(
+    neuron: _Neuron = _setting(
         "Network", "Neuron", "adlif", "Adaptive LIF, current-based LIF, plain LIF, or Spyx's current-based LIF."
     )
     hidden: _Sizes = _setting(
@@ -102,6 +118,14 @@ class Config(BaseModel):
     schedule: Literal["cosine", "constant"] = _setting(
         "Optimiser", "Schedule", "cosine", "cosine warms the learning rate up, then lowers it to zero."
     )
+    weight_decay: float = _setting(
+        "Optimiser",
+        "Weight decay",
+        0.0,
+        "Each update shrinks the weights by this times the learning rate.",
+        ge=0,
+        le=1e3,
+    )
     clip_norm: float = _setting("Optimiser", "Gradient clip", 1.5, "The gradient's largest norm. 0 is no limit.", ge=0)
 
     shift_channels: int | None = _setting(
@@ -111,6 +135,15 @@ class Config(BaseModel):
         "Move each sample by up to this many channels. From the data: 30 for the ear's 700, else 0.",
         ge=0,
         le=2**20,
+    )
+    bend_channels: float = _setting(
+        "Augmentation", "Channel bend", 0.0, "Move parts of a sample apart by up to this many channels.", ge=0, le=2**20
+    )
+    thin: float = _setting(
+        "Augmentation", "Thinning", 0.0, "Silence up to this share of the channels, more in some bands.", ge=0, lt=1
+    )
+    shift_ms: float = _setting(
+        "Augmentation", "Time shift (ms)", 0.0, "Start each sample up to this much earlier or later.", ge=0
     )
     shift_pixels: float = _setting(
         "Augmentation", "Pixel shift", 0.0, "For cameras: move each sample by up to this many pixels.", ge=0, le=2**20

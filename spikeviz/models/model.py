@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -14,20 +15,22 @@ from spikeviz.analysis.evaluation import Evaluation
 from spikeviz.analysis.recording import Recording, Trace
 from spikeviz.data.dataset import Dataset
 from spikeviz.data.sample import Sample
-from spikeviz.engine.device import compiled, side_by_side
-from spikeviz.errors import DataError
+from spikeviz.engine.device import side_by_side
+from spikeviz.engine.programs import Program
+from spikeviz.errors import DataError, SettingsError
 from spikeviz.models import losses
-from spikeviz.models.config import Config
+from spikeviz.models.config import OWN, Config
 from spikeviz.models.container import check_format, read_container, reading, write_container
 from spikeviz.models.network import Network
 from spikeviz.models.neurons import THRESHOLD
+from spikeviz.models.own import OwnNeuron, check_own
 from spikeviz.models.weights import Params
 
-FORMAT, VERSION = "spikeviz model", 2
+FORMAT, VERSION = "spikeviz model", 3
 WAKING_HZ = 5
 
 
-@partial(compiled, static=1)
+@partial(Program, static=1)
 def _forward(network: Network, params: Params, rasters: jax.Array, labels: jax.Array) -> Any:
     activity = network.apply(params, rasters)
     integral = losses.integral(network.config, activity.readout)
@@ -52,20 +55,21 @@ class Model:
     trained_on: np.ndarray
     card: str = ""
     sensor_shape: tuple[int, ...] | None = None
+    own: OwnNeuron | None = None
 
     @classmethod
-    def untrained(cls, config: Config, data: Dataset) -> "Model":
+    def untrained(cls, config: Config, data: Dataset, own: OwnNeuron | None = None) -> "Model":
         """A new network for `data`. `config` must have been `fitted_to` it."""
-        params = Network.of(config, data.n_channels, len(data.class_names)).init(config.seed)
+        params = Network.of(config, data.n_channels, len(data.class_names), own).init(config.seed)
         about = data.n_channels, data.class_names, data.named, np.unique(data.digests)
-        model = cls(config, params, *about, sensor_shape=data.sensor_shape)
-        if len(config.hidden) > 1 or config.surrogate == "boxcar":
+        model = cls(config, params, *about, sensor_shape=data.sensor_shape, own=own)
+        if len(config.hidden) > 1 or config.surrogate == "boxcar" or own:
             model._wake(data.select(limit=model._batch_size))
         return model
 
     @cached_property
     def network(self) -> Network:
-        return Network.of(self.config, self.n_channels, len(self.class_names))
+        return Network.of(self.config, self.n_channels, len(self.class_names), self.own)
 
     def predict(self, data: Dataset) -> np.ndarray:
         """Each sample's class, numbered as `data.labels` is. A class that only the model has comes after those.
@@ -146,22 +150,26 @@ class Model:
         return header, {"trained_on": self.trained_on, **weights}
 
     @classmethod
-    def load(cls, path: Path) -> "Model":
+    def load(cls, path: Path, own: OwnNeuron | None = None) -> "Model":
         with reading(path, FORMAT):
             header, arrays = read_container(path)
             check_format(path, header, FORMAT, VERSION)
             about = header["n_channels"], header["class_names"], header["named"], arrays["trained_on"]
             card, sensor = str(header.get("card", "")), tuple(header.get("sensor_shape") or ()) or None
-            model = cls(Config(**header["config"]), {}, *about, card, sensor)
+            model = cls(Config(**header["config"]), {}, *about, card, sensor, own)
+        check_own(model.config.neuron, own)
+        with nullcontext() if own else reading(path, FORMAT):
             like = model.network.init(0)
-            params = {module: {name: arrays[f"{module}/{name}"] for name in like[module]} for module in like}
-            if jax.tree.map(np.shape, params) != jax.tree.map(np.shape, like):
-                raise ValueError("the weights do not fit the settings")
-            return replace(model, params=params)
+            shapes = {f"{module}/{name}": value.shape for module in like for name, value in like[module].items()}
+            if shapes != {name: value.shape for name, value in arrays.items() if "/" in name}:
+                raise SettingsError(
+                    f"The weights in {path.name} do not fit the parameters of its neurons and settings."
+                )
+        return replace(model, params={key: {name: arrays[f"{key}/{name}"] for name in like[key]} for key in like})
 
     def __repr__(self) -> str:
         sizes = "-".join(map(str, (self.network.n_inputs, *self.config.hidden, len(self.class_names))))
-        return f"<Model {sizes}, {self.config.neuron} neurons, dt {self.config.dt_ms:g} ms>"
+        return f"<Model {sizes}, {self.config.neuron.removeprefix(OWN)} neurons, dt {self.config.dt_ms:g} ms>"
 
     @cached_property
     def _batch_size(self) -> int:

@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
 
-from spikeviz.engine.products import project
-from spikeviz.engine.scan import leak
+from spikeviz.engine import scan
+from spikeviz.errors import SettingsError
 from spikeviz.models import weights
 from spikeviz.models.config import Config
 from spikeviz.models.surrogates import spike
@@ -19,25 +20,28 @@ Stepped = tuple[Any, jax.Array, jax.Array]
 
 @dataclass(frozen=True)
 class Neuron:
-    """What a layer needs from a neuron model. The defaults are those of the textbook network."""
+    """A neuron model. A subclass gives `step`, and most also give `constants`. All engines run that one `step`."""
 
     config: Config
+    engine: ModuleType = scan
 
     n_states: ClassVar[int] = 2
+    """How many numbers a neuron carries from one step to the next."""
     latency: ClassVar[int] = 0
     """Steps from a potential's crossing to its spike's arrival in the next layer."""
 
     def constants(self, size: int) -> Any:
-        """What `step` needs, learnt or fixed."""
-        raise NotImplementedError
+        """What `step` needs, learnt or fixed: numbers, or arrays with one for each of `size` neurons."""
+        return ()
 
     def step(self, constants: Any, state: Any, current: jax.Array) -> Stepped:
         """Return the next state, the spikes, and the potential before its reset."""
         raise NotImplementedError
 
-    def project(self, x: jax.Array, size: int) -> jax.Array:
-        w = weights.parameter("w", (x.shape[-1], size), weights.uniform)
-        return project(x, w) + weights.parameter("bias", (size,), weights.constant(0))
+    def input_weights(self, n_inputs: int, size: int) -> tuple[jax.Array, jax.Array]:
+        """The weights and the bias."""
+        w = weights.parameter("w", (n_inputs, size), weights.uniform)
+        return w, weights.parameter("bias", (size,), weights.constant(0))
 
     def recurrent_weights(self) -> weights.Draw:
         return weights.orthogonal(0.3)
@@ -45,16 +49,40 @@ class Neuron:
     def read_out(self, x: jax.Array) -> jax.Array:
         """y = k y + (1 - k) x."""
         k = self.decay(self.config.tau_out_ms)
-        return leak(k, (1 - k) * x)
+        return self.engine.run_layer(_leak, (k, 1 - k), 1, x, None)[0]
 
-    def decay(self, tau_ms: float) -> float:
-        return math.exp(-self.config.dt_ms / tau_ms)
+    def learnt(self, name: str, size: int, low: float, high: float) -> jax.Array:
+        """One learnt value for each neuron, which starts anywhere between `low` and `high` and stays there."""
+        return weights.ranged(name, size, low, high)
+
+    def decay(self, tau_ms: Any) -> Any:
+        """What is left after one step, with this time constant."""
+        return (math.exp if isinstance(tau_ms, int | float) else jnp.exp)(-self.config.dt_ms / tau_ms)
 
     def fire(self, potential: jax.Array) -> jax.Array:
         return spike(self.config.surrogate, potential - THRESHOLD)
 
     def reset(self, potential: jax.Array, spikes: jax.Array) -> jax.Array:
         return potential * (1 - jax.lax.stop_gradient(spikes))
+
+    def check(self, constants: Any, current: jax.Array) -> None:
+        """Refuse a `step` that does not return what a layer needs."""
+        rule = (
+            f"{type(self).__name__}.step(constants, state, current) must return (state, spikes, potential): "
+            f"float32 arrays of the current's shape, with a state that is a tuple of n_states = {self.n_states}."
+        )
+        try:
+            state, spikes, potential = self.step(constants, (current,) * self.n_states, current)
+            found = [(x.shape, x.dtype) for x in (*state, spikes, potential)]
+        except (AttributeError, NotImplementedError, TypeError, ValueError) as error:
+            raise SettingsError(f"{rule} It gave {type(error).__name__}: {error}") from error
+        if found != [(current.shape, current.dtype)] * (self.n_states + 2):
+            raise SettingsError(rule)
+
+
+def _leak(constants: Any, state: Any, x: jax.Array) -> Stepped:
+    y = constants[0] * state[0] + constants[1] * x
+    return (y,), y, y
 
 
 class CubaLIF(Neuron):
@@ -86,12 +114,12 @@ class AdaptiveLIF(Neuron):
 
     def constants(self, size: int) -> Any:
         dt, tau = self.config.dt_ms, self.config.tau_mem_ms
-        alpha = jnp.exp(-dt / weights.ranged("tau_u", size, tau, 5 * tau))
-        beta = jnp.exp(-dt / weights.ranged("tau_w", size, 12 * tau, 60 * tau))
+        alpha = self.decay(self.learnt("tau_u", size, tau, 5 * tau))
+        beta = self.decay(self.learnt("tau_w", size, 12 * tau, 60 * tau))
         q = 480 / dt
         diverges_from = (1 + alpha) * (1 + beta) / jnp.maximum((1 - alpha) * (1 - beta), 1e-9)
-        a = jnp.minimum(weights.ranged("a", size, 0, q), 0.9 * jax.lax.stop_gradient(diverges_from))
-        return alpha, beta, a, weights.ranged("b", size, 0, 2 * q)
+        a = jnp.minimum(self.learnt("a", size, 0, q), 0.9 * jax.lax.stop_gradient(diverges_from))
+        return alpha, beta, a, self.learnt("b", size, 0, 2 * q)
 
     def step(self, constants: Any, state: Any, current: jax.Array) -> Stepped:
         (alpha, beta, a, b), (u, w) = constants, state
@@ -116,7 +144,7 @@ class SpyxLIF(Neuron):
     latency = 1
 
     def constants(self, size: int) -> Any:
-        return self._learnt("alpha", self.config.tau_syn_ms), self._learnt("beta", self.config.tau_mem_ms)
+        return self._shared("alpha", self.config.tau_syn_ms), self._shared("beta", self.config.tau_mem_ms)
 
     def step(self, constants: Any, state: Any, current: jax.Array) -> Stepped:
         (alpha, beta), (v, i) = constants, state
@@ -125,17 +153,17 @@ class SpyxLIF(Neuron):
         s = self.fire(v)
         return (v - s, i), s, v
 
-    def project(self, x: jax.Array, size: int) -> jax.Array:
-        return project(x, weights.parameter("w", (x.shape[-1], size), weights.truncated_normal()))
+    def input_weights(self, n_inputs: int, size: int) -> tuple[jax.Array, jax.Array]:
+        return weights.parameter("w", (n_inputs, size), weights.truncated_normal()), jnp.zeros(size, jnp.float32)
 
     def recurrent_weights(self) -> weights.Draw:
         return weights.truncated_normal(1.0)
 
     def read_out(self, x: jax.Array) -> jax.Array:
         """y = beta y + x."""
-        return leak(self._learnt("beta", self.config.tau_out_ms), x)
+        return self.engine.run_layer(_leak, (self._shared("beta", self.config.tau_out_ms), 1.0), 1, x, None)[0]
 
-    def _learnt(self, name: str, tau_ms: float) -> jax.Array:
+    def _shared(self, name: str, tau_ms: float) -> jax.Array:
         return jnp.clip(weights.parameter(name, (), weights.constant(self.decay(tau_ms))), 0, 1)
 
 

@@ -1,74 +1,55 @@
 """Augmented, binned batches. Their randomness depends only on the generator passed in."""
 
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from spikeviz.data.binning import Binning, Moves
 from spikeviz.data.dataset import Dataset
-from spikeviz.data.draws import draws_16
-from spikeviz.data.sample import Sample
-from spikeviz.data.sensor import channels_of
 from spikeviz.models.config import Config
-
-_NOWHERE = -(2**30)
+from spikeviz.training.augmentation import Changes, draw_changes
 
 
 class Batch(NamedTuple):
     """Padded to a fixed size, so that a short last batch compiles nothing. Padding has no weight."""
 
-    rasters: np.ndarray
+    rasters: Any
     """(time, sample, channel)."""
-    labels: np.ndarray
-    weights: np.ndarray
-    kept: list[np.ndarray]
-    """Each layer's dropout mask, as (time, sample, neuron)."""
+    labels: Any
+    weights: Any
+    noise: Any
+    """Each sample's seed for dropout."""
 
 
-def make_batch(data: Dataset, size: int, weight: float, config: Config, rng: np.random.Generator) -> Batch:
-    binning = config.binning()
-    rasters = binning.apply((warp(sample, config, rng) for sample in data), size, data.n_channels)
-    if config.mask:
-        steps, columns = (_bands(size, length, config.mask, rng) for length in rasters.shape[1:])
-        for raster, when, where in zip(rasters, steps, columns, strict=True):
-            raster[when] = raster[:, where] = 0
-    labels, weights = np.zeros(size, np.int32), np.zeros(size, np.float32)
-    labels[: len(data)], weights[: len(data)] = data.labels, weight
-    kept = [_kept((binning.n_steps, size, n), config.dropout, rng) for n in config.hidden] if config.dropout else []
-    return Batch(rasters.swapaxes(0, 1).copy(), labels, weights, kept)
+class Feed:
+    """Reads samples as they are needed, and bins them on the CPU."""
+
+    def __init__(self, data: Dataset, binning: Binning) -> None:
+        self.data, self.binning = data, binning
+
+    def rasters(self, chosen: np.ndarray, changes: Changes) -> Any:
+        """(time, sample, channel), with a sample for each of `changes`. Those after the `chosen` are silent."""
+        rasters = self.binning.apply(self.data[chosen], len(changes.silences), self.data.n_channels, changes.moves)
+        for raster, (first, last) in zip(rasters, changes.silences.tolist(), strict=True):
+            raster[first:last] = 0
+        return rasters.swapaxes(0, 1).copy()
 
 
-def warp(sample: Sample, config: Config, rng: np.random.Generator) -> Sample:
-    """Stretch and shift the spikes themselves, which is exact at any dt and pooling."""
-    reach = config.shift_channels or 0
-    stretch, shift = 1 + rng.uniform(-config.stretch, config.stretch), int(rng.integers(-reach, reach + 1))
-    channels = sample.channels
-    if sample.sensor_shape and (config.shift_pixels or config.distort):
-        channels = _moved_pixels(sample.sensor_shape, channels, config, rng)
-    return replace(sample, times_ms=sample.times_ms * stretch, channels=channels + shift)
+def plan_batch(
+    feed: Feed, chosen: np.ndarray, parts: int, size: int, config: Config, rng: np.random.Generator
+) -> list[Callable[[], Batch]]:
+    """A function for each of the batch's `parts` of `size`, which makes it. The cut does not change what is drawn."""
+    count, room = len(chosen), parts * size
+    moves, silences = draw_changes(feed.data, count, config, rng)
+    labels, weights = feed.data.labels[chosen].astype(np.int32), np.full(count, 1 / count, np.float32)
+    columns = [*moves, silences, labels, weights, rng.integers(2**32, size=count, dtype=np.uint32)]
+    if count < room:
+        columns = [np.pad(column, [(0, room - count)] + [(0, 0)] * (column.ndim - 1)) for column in columns]
 
+    def make(part: slice) -> Batch:
+        *move, silence, label, weight, noise = (column[part] for column in columns)
+        return Batch(feed.rasters(chosen[part], Changes(Moves(*move), silence)), label, weight, noise)
 
-def _moved_pixels(shape: tuple[int, ...], channels: np.ndarray, config: Config, rng: np.random.Generator) -> np.ndarray:
-    """Apply one random affine map about the sensor's centre. An event that leaves the sensor gets no channel."""
-    matrix, offset = (
-        np.eye(2) + rng.uniform(-1, 1, (2, 2)) * config.distort,
-        rng.uniform(-1, 1, 2) * config.shift_pixels,
-    )
-    width, height, polarities = shape
-    across, down = np.arange(width) - (width - 1) / 2, np.arange(height)[:, None] - (height - 1) / 2
-    x, y = (
-        np.floor(row[0] * across + row[1] * down + move + size / 2).astype(np.int32)
-        for row, move, size in zip(matrix, offset, shape, strict=False)
-    )
-    moved = channels_of(x, y, np.arange(polarities)[:, None, None], shape)
-    return np.where((x >= 0) & (x < width) & (y >= 0) & (y < height), moved, _NOWHERE).astype(np.int32).take(channels)
-
-
-def _bands(count: int, length: int, share: float, rng: np.random.Generator) -> list[slice]:
-    widths = rng.integers(int(share * length) + 1, size=count)
-    starts = rng.integers(length - widths + 1)
-    return list(map(slice, starts.tolist(), (starts + widths).tolist()))
-
-
-def _kept(shape: tuple[int, ...], dropout: float, rng: np.random.Generator) -> np.ndarray:
-    return draws_16(rng, shape) >= int(dropout * 2**16)
+    return [partial(make, slice(start, start + size)) for start in range(0, room, size)]

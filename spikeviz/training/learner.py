@@ -1,9 +1,9 @@
 """Gradient descent as a generator of named metrics."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
@@ -11,17 +11,19 @@ import jax
 import numpy as np
 
 from spikeviz.data.dataset import Dataset
-from spikeviz.engine.device import device_name, side_by_side
+from spikeviz.engine.device import CORES, device_name, side_by_side
 from spikeviz.errors import TrainingError
 from spikeviz.models.config import Config
 from spikeviz.models.container import read_container, reading, write_container
 from spikeviz.models.model import Model
+from spikeviz.models.own import OwnNeuron
 from spikeviz.models.weights import Params
-from spikeviz.training.batches import Batch, make_batch
-from spikeviz.training.step import METRICS, gradients, moments_at, update
+from spikeviz.training.batches import Batch, Feed, plan_batch
+from spikeviz.training.resident import ResidentFeed
+from spikeviz.training.step import METRICS, gradients, moments_at, rates, update
 
 WARM_UP = 0.05
-PART_BYTES = 24 * 2**20
+PART_SAMPLES, PART_WORK, PART_BYTES, MAX_PARTS = 4, 3e7, 26 * 2**20, 32
 
 
 class _State(NamedTuple):
@@ -33,14 +35,16 @@ class _State(NamedTuple):
 class Learner:
     """Trains one model. Its randomness depends only on the seed and the step."""
 
-    def __init__(self, config: Config, data: Dataset) -> None:
+    def __init__(self, config: Config, data: Dataset, own: OwnNeuron | None = None) -> None:
         self.config, self.data = config, data
         self.device = device_name()
         self.steps_per_epoch = math.ceil(len(data) / config.batch_size)
-        self._model = Model.untrained(config, data)
+        self._model = Model.untrained(config, data, own)
         zeros = np.zeros(sum(leaf.size for leaf in jax.tree.leaves(self._model.params)), np.float32)
         self._state = _State(0, self._model.params, moments_at(0, zeros, zeros))
         self._parts = count_parts(config, self._model.network.n_inputs) if self.device == "CPU" else 1
+        resident = self.device != "CPU" and ResidentFeed.fits(data, config.batch_size)
+        self._feed = (ResidentFeed if resident else Feed)(data, config.binning())
 
     @property
     def step(self) -> int:
@@ -54,12 +58,11 @@ class Learner:
     def compile(self) -> None:
         """Compile the step's two programs at once, and change nothing."""
         _, params, moments = self._state
-        part = moments.mu, dict.fromkeys(METRICS, np.float32(0))
-        jobs = [
-            lambda: gradients(self._model.network, params, self._batches(0)[0]),
-            lambda: update(params, moments, [part] * self._parts, 0.0, 1.0),
-        ]
-        list(side_by_side(lambda job: job(), jobs))
+        part = moments.mu, np.zeros(len(METRICS), np.float32)
+        updating = side_by_side(
+            lambda parts: update(params, moments, parts, np.ones(3, np.float32)), [[part] * self._parts]
+        )
+        list(self._gradients(params, self._batches(0)[:1])), list(updating)
 
     def steps(self) -> Iterator[dict[str, float]]:
         """Update the model batch by batch, and yield each batch's size and metrics."""
@@ -67,17 +70,19 @@ class Learner:
         last_good, batches = self._state, self._batches(self.step)
         while True:
             step, params, moments = self._state
-            parts = side_by_side(partial(gradients, self._model.network, params), batches)
-            samples = sum(np.count_nonzero(batch.weights) for batch in batches)
-            batches = self._batches(step + 1)  # made while the gradients are worked out
+            parts = self._gradients(params, batches)
+            samples = min(config.batch_size, len(self.data) - step % self.steps_per_epoch * config.batch_size)
+            batches = self._batches(step + 1)  # drawn while the gradients are worked out
             rate = learning_rate(config, (step + 0.5) / total)
-            params, moments, metrics, finite = update(params, moments, list(parts), rate, config.clip_norm or math.inf)
-            if not finite:
+            settings = np.array([rate, config.clip_norm or math.inf, config.weight_decay], np.float32)
+            params, moments, metrics = update(params, moments, list(parts), settings)
+            metrics = dict(zip(METRICS, np.asarray(metrics).tolist(), strict=True))
+            if not math.isfinite(metrics["loss"]):
                 self._give_up(last_good)
             if step == total:  # this pass only made sure that the final weights are good
                 return
             last_good, self._state = self._state, _State(step + 1, params, moments)
-            yield {"samples": int(samples), **{name: float(value) for name, value in metrics.items()}}
+            yield {"samples": samples, **metrics}
 
     def validate(self, data: Dataset | None) -> dict[str, float]:
         if data is None:
@@ -95,7 +100,13 @@ class Learner:
         with reading(path, "spikeviz checkpoint"):
             header, arrays = read_container(path)
             moments = moments_at(header["step"], arrays["adam_mean"], arrays["adam_variance"])
-        self._state = _State(header["step"], Model.load(path).params, moments)
+        self._state = _State(header["step"], Model.load(path, self._model.own).params, moments)
+
+    def _gradients(self, params: Params, parts: list[Callable[[], Batch]]) -> Iterator[Any]:
+        network, whole_hz = self._model.network, None
+        if self.config.rate_penalty and self._parts > 1:
+            whole_hz = np.sum(list(side_by_side(lambda make: rates(network, params, make()), parts)), axis=0)
+        return side_by_side(lambda make: gradients(network, params, make(), whole_hz), parts)
 
     def _give_up(self, last_good: _State) -> NoReturn:
         self._state = last_good  # the present weights are the ones that gave the NaN
@@ -105,14 +116,13 @@ class Learner:
             "a lower input_gain, or a clip_norm of 1.5."
         )
 
-    def _batches(self, step: int) -> list[Batch]:
+    def _batches(self, step: int) -> list[Callable[[], Batch]]:
         """The parts of one step's batch."""
         config, (epoch, position) = self.config, divmod(step, self.steps_per_epoch)
         chosen = _shuffled(len(self.data), config.seed, epoch)[position * config.batch_size :][: config.batch_size]
         size = math.ceil(min(config.batch_size, len(self.data)) / self._parts)
         rng = np.random.default_rng([config.seed, 2, step])
-        shares = np.array_split(chosen, self._parts)
-        return [make_batch(self.data[share], size, 1 / len(chosen), config, rng) for share in shares]
+        return plan_batch(self._feed, chosen, self._parts, size, config, rng)
 
 
 @lru_cache(maxsize=8)
@@ -121,16 +131,15 @@ def _shuffled(count: int, seed: int, epoch: int) -> np.ndarray:
 
 
 def count_parts(config: Config, n_inputs: int) -> int:
-    """Into how many parts a batch is cut, to keep several cores busy.
+    """Into how many parts a batch is cut, which the cores then work on side by side.
 
-    The number of cores does not enter, so it cannot change a result. Parts are kept under
-    `PART_BYTES` where they can be, because the system must map larger ones afresh in every step.
+    Each core gets one, if that is worth a call. Parts are kept under `PART_BYTES` where they can
+    be, because the system must map larger ones afresh in every step.
     """
-    if config.rate_penalty or config.batch_size == 1:
-        return 1  # the penalty is on a mean over the whole batch, which parts cannot add up to
-    needed = 4 * config.batch_size * config.binning().n_steps * (n_inputs + 8 * sum(config.hidden))
-    parts = 2 * math.ceil(needed / (2 * PART_BYTES))
-    return parts if parts <= min(config.batch_size // 8, 32) else 2
+    cells, most = config.binning().n_steps * sum(config.hidden), max(config.batch_size // PART_SAMPLES, 1)
+    cores = min(CORES, most, math.ceil(config.batch_size * cells * (n_inputs + max(config.hidden)) / PART_WORK))
+    size = max(PART_BYTES // (24 * cells * PART_SAMPLES), 1) * PART_SAMPLES
+    return min(cores * math.ceil(config.batch_size / (cores * size)), most, max(cores, MAX_PARTS))
 
 
 def learning_rate(config: Config, progress: float) -> float:

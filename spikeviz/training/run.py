@@ -13,6 +13,7 @@ import numpy as np
 from spikeviz.data.dataset import Dataset
 from spikeviz.errors import DataError, SettingsError, SpikevizError, TrainingError
 from spikeviz.models.config import Config
+from spikeviz.models.own import OwnNeuron, check_own
 from spikeviz.training.folder import RunFolder
 from spikeviz.training.gate import Gate
 from spikeviz.training.history import History
@@ -37,8 +38,8 @@ class Run:
         error: Why the run failed.
     """
 
-    def __init__(self, folder: RunFolder, config: Config) -> None:
-        self.folder, self.config = folder, config
+    def __init__(self, folder: RunFolder, config: Config, own: OwnNeuron | None = None) -> None:
+        self.folder, self.config, self._own = folder, config, own
         self.status, self.device, self.validation_description = "preparing", "", ""
         self.error: SpikevizError | None = None
         self.log = History()
@@ -49,15 +50,23 @@ class Run:
 
     @classmethod
     def start(
-        cls, data: Dataset, config: Config, out: Path | None = None, *, resume: bool = False, paused: bool = False
+        cls,
+        data: Dataset,
+        config: Config,
+        out: Path | None = None,
+        *,
+        resume: bool = False,
+        paused: bool = False,
+        own: OwnNeuron | None = None,
     ) -> "Run":
+        check_own(config.neuron, own)
         if not len(data):
             raise DataError("There are no samples to train on.")
         if not data.labelled:
             raise DataError(
                 f"{data.name} is unlabelled, so there is nothing to learn. It can be browsed and classified."
             )
-        run = cls(RunFolder(out) if out else RunFolder.named_for(config.preset), config)
+        run = cls(RunFolder(out) if out else RunFolder.named_for(config.preset), config, own)
         if not resume:
             run.folder.check_unused()
         if paused:
@@ -67,10 +76,10 @@ class Run:
         return run
 
     @classmethod
-    def load(cls, path: Path) -> "Run":
+    def load(cls, path: Path, own: OwnNeuron | None = None) -> "Run":
         folder = RunFolder(path)
         about = folder.about()
-        run = cls(folder, about["config"])
+        run = cls(folder, about["config"], own)
         run.log, run.status, message = folder.load_history()
         run.validation_description, run.error = about["validation"], TrainingError(message) if message else None
         run._prepared.set()
@@ -122,7 +131,7 @@ class Run:
         self._prepared.wait()
         if self._learner is None and self.error and not self.folder.checkpoints():
             raise self.error
-        return self._learner.model if self._learner else Model.load(self.folder.latest())
+        return self._learner.model if self._learner else Model.load(self.folder.latest(), self._own)
 
     @property
     def parts(self) -> Partition:
@@ -193,7 +202,7 @@ class Run:
     def _prepare(self, parts: Partition, resume: bool) -> "Learner":
         from spikeviz.training.learner import Learner  # JAX loads here, and not on the caller's thread
 
-        learner = Learner(self.config, parts.train)
+        learner = Learner(self.config, parts.train, self._own)
         if parts.validation:
             learner.model.align(parts.validation)
         if resume:

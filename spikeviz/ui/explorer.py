@@ -23,8 +23,9 @@ VIEWS: dict[str, Any] = {"Data": DataView, "Train": TrainView, "Inspect": Inspec
 class Explorer(View):
     """Builds each place when it is first visited. `run` is the latest run."""
 
-    def __init__(self, data: Dataset | Catalog) -> None:
+    def __init__(self, data: Dataset | Catalog, *, neuron: Any = None) -> None:
         super().__init__(state := State(catalog=data) if isinstance(data, Catalog) else State(data))
+        state.offer_neuron(neuron)
         if state.dataset is None:
             state.open(state.offer)
         self.places = styled(
@@ -57,11 +58,11 @@ class Explorer(View):
                 self._slots[place].objects = [self.views[place].body]
 
 
-def explore(data: Dataset | str | os.PathLike[str] | None = None) -> Explorer:
+def explore(data: Dataset | str | os.PathLike[str] | None = None, *, neuron: Any = None) -> Explorer:
     """The explorer, for a notebook cell. It opens on `data`, or else SHD if that is on disk, or else the demo.
 
-    It can open any path.
+    It can open any path. `neuron` is a subclass of `Neuron` for it to train.
     """
     if isinstance(data, str | os.PathLike) or data is None:
-        return Explorer(Catalog([] if data is None else [os.fspath(data)], trusted=True))
-    return Explorer(data)
+        return Explorer(Catalog([] if data is None else [os.fspath(data)], trusted=True), neuron=neuron)
+    return Explorer(data, neuron=neuron)

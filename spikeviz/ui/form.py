@@ -6,14 +6,15 @@ from typing import Any, get_args
 import panel as pn
 
 from spikeviz.data.binning import DT_CHOICES_MS
-from spikeviz.models.config import Config
+from spikeviz.models.config import OWN, Config
 from spikeviz.ui.parts import column, row, styled
 
 
 class Form:
     """Widgets for settings, each made when it is first shown. `on_change` gets a name and its new value."""
 
-    def __init__(self, on_change: Any) -> None:
+    def __init__(self, on_change: Any, own_neuron: str | None = None) -> None:
+        self._own_neuron = own_neuron
         self.widgets: dict[str, Any] = {}
         self._on_change, self._values, self._filling = on_change, Config().model_dump(), False
 
@@ -27,6 +28,8 @@ class Form:
     def grid(self, names: list[str], columns: int = 2) -> pn.Column:
         for name in set(names) - set(self.widgets):
             self.widgets[name] = _widget(name)
+            if name == "neuron" and self._own_neuron:
+                self.widgets[name].options |= {self._own_neuron.removeprefix(OWN): self._own_neuron}
             self.widgets[name].param.watch(partial(self._changed, name), "value")
         self.fill({})
         widgets = [self.widgets[name] for name in names]

@@ -17,6 +17,7 @@ from spikeviz.data.download import download
 from spikeviz.data.origin import Origin, locate
 from spikeviz.errors import SpikevizError, TimeUnitError
 from spikeviz.models.config import Config
+from spikeviz.models.own import OwnNeuron
 from spikeviz.training.manager import RunManager
 from spikeviz.training.run import ACTIVE, Run
 from spikeviz.ui.catalog import Catalog, open_shared
@@ -54,6 +55,7 @@ class State(param.Parameterized):
     choice = param.Parameter(doc="The selected sample.")
     preset = param.String("fast")
     settings = param.Dict({}, doc="Changes to the preset.")
+    own = param.Parameter(doc="The user's own neuron, which the settings can choose.")
     run = param.Parameter()
     error = param.String()
     question = param.String(doc="Why the chosen data cannot open until the user gives its time unit.")
@@ -129,13 +131,18 @@ class State(param.Parameterized):
         with self.reporting():
             self.open(self.catalog.with_unit(self.offer, time_unit), self.split)
 
+    def offer_neuron(self, kind: Any) -> None:
+        """Add a user's neuron class, if there is one, to the choices, and choose it."""
+        if own := OwnNeuron.of(kind):
+            self.param.update(own=own, settings=self.settings | {"neuron": own.name})
+
     def start(self, *, paused: bool = False) -> None:
         with self.reporting():
             if self.training_data is None:
                 raise SpikevizError("Open a dataset's train split in the Data view first.")
-            self.run = RUNS.start(
-                self.owner, self.training_data, Config.of(self.preset, **self.settings), paused=paused
-            )
+            config = Config.of(self.preset, **self.settings)
+            own = replace(self.own) if self.own and self.own.name == config.neuron else None
+            self.run = RUNS.start(self.owner, self.training_data, config, paused=paused, own=own)
             self._trained_on = self.training_data.origin.keeper
             if self.place in ("Data", "Speak"):
                 self.place = "Train"

@@ -22,15 +22,16 @@ from spikeviz.ui.view import View
 
 
 class TrainView(View):
-    """Presets and settings beside a run's live curves. `run` is the latest run."""
+    """Presets and settings beside a run's live curves. `run` is the latest run. `neuron` is a user's own class."""
 
     place = "Train"
 
-    def __init__(self, data: Dataset | State) -> None:
+    def __init__(self, data: Dataset | State, *, neuron: Any = None) -> None:
         super().__init__(state := data if isinstance(data, State) else State(data, place="Train"))
+        state.offer_neuron(neuron)
         self.preset = styled(pn.widgets.RadioButtonGroup, options=list(PRESETS), value=state.preset)
         self.summary, self.changes, self.about = Text(look="note"), Text(look="note"), Text(look="note")
-        self.form = Form(self._set)
+        self.form = Form(self._set, state.own and state.own.name)
         self.group = styled(pn.widgets.Select, options={"More settings…": ""} | {name: name for name in GROUPS[1:]})
         self.reset = button("Back to the preset", lambda: state.param.update(settings={}, error=""))
         self.look = button("Look inside", lambda: setattr(state, "place", "Inspect"), width=120)

@@ -4,15 +4,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import spikeviz as sv
 from spikeviz.data.binning import DT_CHOICES_MS
-from spikeviz.engine.scan import run_layer
 from spikeviz.models import losses
 from spikeviz.models.network import Network
-from spikeviz.models.neurons import NEURONS
 from spikeviz.models.surrogates import spike
 from spikeviz.training.batches import Batch
 from spikeviz.training.step import objective
@@ -55,29 +51,6 @@ def test_networks_follow_their_equations(neuron, hidden, recurrent):
     for step, row in enumerate(x):
         y = k * y + (1 - k) * (row @ params["readout"]["w"] + params["readout"]["bias"])
         np.testing.assert_allclose(activity.readout[step], y, atol=1e-4)
-
-
-@settings(max_examples=5)
-@given(st.integers(0, 1000), st.sampled_from(["arctan", "boxcar", "exponential", "superspike"]))
-def test_the_engines_gradients_are_those_of_a_plain_scan(seed, surrogate):
-    neuron, rng = NEURONS["adlif"](sv.Config.of(surrogate=surrogate)), np.random.default_rng(seed)
-    constants = tuple(np.float32(rng.uniform(*bounds, 5)) for bounds in ((0.5, 0.9), (0.9, 1), (0, 5), (0, 5)))
-    drive, recurrent, weights = (np.float32(rng.normal(size=shape)) for shape in ((20, 3, 5), (5, 5), (20, 3, 5)))
-    zeros = jnp.zeros((3, 5))
-
-    def plain(constants, drive, recurrent):
-        def body(carry, row):
-            state, z, _ = neuron.step(constants, carry[0], row + carry[1] @ recurrent)
-            return (state, z), z
-
-        return (jax.lax.scan(body, ((zeros, zeros), zeros), drive)[1] * weights).sum()
-
-    def ours(constants, drive, recurrent):
-        return (run_layer(neuron.step, constants, (zeros, zeros), drive, recurrent)[0] * weights).sum()
-
-    got, expected = (jax.jit(jax.grad(f, (0, 1, 2)))(constants, 3 * drive + 2, recurrent) for f in (ours, plain))
-    assert np.abs(expected[2]).max() > 0
-    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-4), got, expected)
 
 
 @pytest.mark.parametrize(
@@ -156,7 +129,7 @@ def test_the_spyx_preset_matches_spyx():
     def close(ours, theirs):
         np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-3 * np.abs(theirs).max())
 
-    batch = Batch(x.swapaxes(0, 1), labels, np.full(4, 0.25, np.float32), [])
+    batch = Batch(x.swapaxes(0, 1), labels, np.full(4, 0.25, np.float32), None)
     loss, grads = jax.value_and_grad(lambda p: objective(network, p, batch)[0])(params)
     expected_loss, expected_grads = jax.value_and_grad(peer_loss)(as_spyx(params))
     close(network.apply(params, batch.rasters).readout.swapaxes(0, 1), peer.apply(as_spyx(params), jnp.float32(x)))

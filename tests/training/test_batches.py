@@ -1,54 +1,115 @@
 import jax
 import numpy as np
-from hypothesis import given
+import pytest
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import spikeviz as sv
+from spikeviz.models import network
 from spikeviz.training import learner
-from spikeviz.training.batches import make_batch, warp
+from spikeviz.training.augmentation import draw_changes
+from spikeviz.training.batches import Feed, plan_batch
+from spikeviz.training.resident import ResidentFeed
 
-PLAIN = {"stretch": 0, "mask": 0, "dropout": 0, "hidden": 32}
-
-
-@given(st.integers(0, 1000))
-def test_a_warp_moves_all_spikes_alike_within_its_bounds(toy, seed):
-    sample = toy[0]
-    warped = warp(sample, sv.Config.of(shift_channels=3, stretch=0.2), np.random.default_rng(seed))
-    (shift,), stretch = set(warped.channels - sample.channels), warped.times_ms[-1] / sample.times_ms[-1]
-    assert abs(shift) <= 3 and 0.8 <= stretch <= 1.2
-    np.testing.assert_allclose(warped.times_ms, stretch * sample.times_ms)
+PLAIN = dict.fromkeys(sv.Config.names("Augmentation"), 0) | {"dropout": 0, "hidden": 32, "dt_ms": 10}
+SEEDS = st.integers(0, 1000).map(np.random.default_rng)
 
 
-@given(st.integers(0, 1000))
-def test_a_shift_drops_spikes_off_the_edge_and_does_not_wrap(toy, seed):
-    config, sample = sv.Config.of(shift_channels=9, **PLAIN).fitted_to(toy), toy[3]
-    channels = warp(sample, config, np.random.default_rng(seed)).channels
-    raster = make_batch(toy[3:4], 1, 1, config, np.random.default_rng(seed)).rasters
-    assert raster.sum(axis=(0, 1)).tolist() == [np.sum(channels == channel) for channel in range(40)]
+def plain(data, **changes):
+    return sv.Config.of(**PLAIN | changes).fitted_to(data)
 
 
-def test_masks_only_silence_and_padding_has_no_weight(toy):
-    config = sv.Config.of(**PLAIN | {"mask": 0.3, "dropout": 0.25}).fitted_to(toy)
-    batch = make_batch(toy[:6], 8, 0.5, config, np.random.default_rng(0))
-    masked, clean = batch.rasters.swapaxes(0, 1)[:6], sv.rasterize(toy[:6], dt_ms=10, duration_ms=300)
-    assert ((masked == clean) | (masked == 0)).all()
-    assert 0.4 * clean.sum() < masked.sum() < clean.sum()
-    assert batch.weights.tolist() == [0.5] * 6 + [0, 0]
-    assert abs(batch.kept[0].mean() - 0.75) < 0.02
+@given(SEEDS, st.sampled_from([1, 3]))
+def test_spikes_move_as_drawn_and_those_off_the_edge_are_lost(toy, rng, pool):
+    config = plain(toy, shift_channels=9, stretch=0.2, shift_ms=30, pool=pool)
+    changes = draw_changes(toy, 1, config, rng)
+    (stretch,), (delay,), (columns,) = changes.moves
+    (shift,) = [
+        s for s in range(-9, 10) if columns.tolist() == [c // pool if 0 <= c < 40 else -1 for c in range(s, s + 40)]
+    ]
+    assert 0.8 <= stretch <= 1.2 and abs(delay) <= 3
+    times, channels = toy[3].times_ms * stretch + 10 * delay, toy[3].channels + shift
+    expected = np.histogram2d(times, channels, (np.arange(0, 301, 10), np.r_[0:40:pool, 40] - 0.5))[0]
+    np.testing.assert_array_equal(Feed(toy, config.binning()).rasters(np.array([3]), changes)[:, 0], expected)
+
+
+@given(SEEDS)
+def test_a_bend_is_smooth_and_within_its_bound(toy, rng):
+    columns = draw_changes(toy, 8, plain(toy, bend_channels=3), rng).moves.columns
+    moved = (columns - np.arange(40))[:, 3:-3]
+    assert np.abs(moved).max() <= 3 and np.abs(np.diff(moved)).max() <= 1 and np.ptp(moved, axis=1).max() > 1
+
+
+@pytest.mark.parametrize(("setting", "left"), [("mask", 0.85**2), ("thin", 0.85)])
+def test_masks_and_thinning_only_silence_and_padding_has_no_weight(toy, setting, left):
+    config = plain(toy, **{setting: 0.3})
+    (make,) = plan_batch(Feed(toy, config.binning()), np.arange(200), 1, 202, config, np.random.default_rng(0))
+    batch, clean = make(), sv.rasterize(toy[:200], dt_ms=10, duration_ms=300)
+    masked = batch.rasters.swapaxes(0, 1)
+    assert ((masked[:200] == clean) | (masked[:200] == 0)).all() and not masked[200:].any()
+    assert masked.sum() / clean.sum() == pytest.approx(left, abs=0.05)
+    assert batch.weights.tolist() == pytest.approx([1 / 200] * 200 + [0, 0])
+
+
+def test_dropout_takes_its_share_independently_everywhere():
+    kept = np.asarray(network._dropped(np.ones((100, 8, 128)), 0.25, np.uint32(np.arange(8) * 10**6)))
+    for axis in range(3):
+        assert np.abs(kept.mean(axis=tuple({0, 1, 2} - {axis})) - 0.75).max() < 0.06
+        assert (kept * np.roll(kept, 1, axis)).mean() == pytest.approx(0.75**2, abs=0.01)
 
 
 def test_an_epoch_holds_every_sample_once(toy):
-    student = learner.Learner(sv.Config.of(**PLAIN).fitted_to(toy), toy)
-    batches = [batch for step in range(student.steps_per_epoch) for batch in student._batches(step)]
+    student = learner.Learner(plain(toy), toy)
+    batches = [make() for step in range(student.steps_per_epoch) for make in student._batches(step)]
     np.testing.assert_array_equal(
         sum(batch.rasters.sum(axis=1) for batch in batches), sv.rasterize(toy, dt_ms=10, duration_ms=300).sum(axis=0)
     )
 
 
-def test_a_batch_in_parts_gives_the_update_of_the_whole(toy, monkeypatch):
-    results = []
-    for parts in (1, 2):
+@pytest.mark.parametrize("rate_penalty", [0, 0.01])
+def test_a_batch_in_parts_gives_the_update_of_the_whole(toy, monkeypatch, rate_penalty):
+    results, config = [], sv.Config.of(hidden=32, batch_size=31, rate_penalty=rate_penalty, rate_min_hz=15)
+    for parts in (1, 3):
         monkeypatch.setattr(learner, "count_parts", lambda *_, parts=parts: parts)
-        student = learner.Learner(sv.Config.of(**PLAIN, batch_size=31).fitted_to(toy), toy)
+        student = learner.Learner(config.fitted_to(toy), toy)
         results.append((next(student.steps()), student._state.moments.mu))
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-7), *results)
+
+
+@pytest.mark.parametrize(("cores", "parts"), [(1, 2), (2, 2), (3, 3), (8, 8), (64, 8)])
+def test_every_core_gets_a_part(monkeypatch, cores, parts):
+    monkeypatch.setattr(learner, "CORES", cores)
+    assert learner.count_parts(sv.Config.of("spyx"), 700) == parts
+
+
+def test_weight_decay_shrinks_weights_alone(toy):
+    def after_one_step(decay):
+        student = learner.Learner(plain(toy, weight_decay=decay, schedule="constant", learning_rate=0.01), toy)
+        before = student.model.params["layer_0"]
+        next(student.steps())
+        return before, student.model.params["layer_0"]
+
+    (before, free), (_, decayed) = after_one_step(0), after_one_step(2)
+    for name, value in before.items():
+        np.testing.assert_allclose(free[name] - decayed[name], 0.02 * value * name.startswith("w"), atol=1e-7)
+
+
+@settings(max_examples=20)
+@given(SEEDS, st.booleans(), st.booleans())
+def test_spikes_kept_on_the_device_are_binned_as_on_the_host(toy, rng, binary, moved):
+    config = plain(toy, binary=binary, pool=3, shift_channels=4, mask=0.2, stretch=0.3 * moved, shift_ms=20 * moved)
+    chosen, changes = rng.integers(len(toy), size=5), draw_changes(toy, 6, config, rng)
+    host, device = (kind(toy, config.binning()).rasters(chosen, changes) for kind in (Feed, ResidentFeed))
+    assert isinstance(device, jax.Array) and host.any()
+    assert np.count_nonzero(host != device) <= 2 * moved  # a stretched spike can lie within rounding of an edge
+
+
+def test_the_path_for_a_gpu_trains_as_that_for_a_cpu(toy, monkeypatch):
+    options = {"hidden": 32, "epochs": 1, "progress": False}
+    on_cpu = sv.train(toy, **options)
+    for module in ("spikeviz.engine.device", "spikeviz.training.learner"):
+        monkeypatch.setattr(f"{module}.device_name", lambda: "GPU")
+    on_gpu = sv.train(toy, **options)
+    assert (on_cpu.device, on_cpu.model.network.engine) == ("CPU", "events")
+    assert (on_gpu.device, on_gpu.model.network.engine, type(on_gpu._learner._feed)) == ("GPU", "scan", ResidentFeed)
+    np.testing.assert_allclose(on_gpu.batches["loss"][:4], on_cpu.batches["loss"][:4], rtol=0.02)
