@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any, Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
@@ -22,16 +22,9 @@ DT_CHOICES_MS = (1.0, 2.0, 4.0, 5.0, 10.0, 20.0, 50.0)
 # 0.3 / 0.1 is 2.9999999999999996. This much slack undoes such rounding and moves no real time.
 _SLACK = 2.0**-48
 _PACK_AXES = {"time": -2, "channels": -1}
-
-
-class Moves(NamedTuple):
-    """Where each of several samples' spikes go while they are binned."""
-
-    stretch: np.ndarray
-    delay: np.ndarray
-    """In bins, after the stretch."""
-    columns: np.ndarray
-    """(sample, channel). Spikes whose column is -1 are left out."""
+_AS_SHD = "s", np.dtype(np.float16), np.dtype(np.uint16)
+Coded = tuple[np.ndarray, np.ndarray, np.ndarray | None]
+"""Times, channels, and the ms for which each time stands, or None if times are in ms."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,36 +64,31 @@ class Binning:
         """One sample's raster, as (time, channel)."""
         return self.n_steps, -(-n_channels // self.pool)
 
-    def apply(self, samples: Iterable[Sample], count: int, n_channels: int, moves: Moves | None = None) -> np.ndarray:
+    def apply(self, samples: Iterable[Sample], count: int, n_channels: int) -> np.ndarray:
         """Bin `samples` into a (count, time, channel) array. Rows that they do not fill are silent.
 
         The type is the smallest unsigned integer that holds every count.
         """
-        from spikeviz.data.counting import columns_of, count_spikes  # Numba takes a third of a second to import
-
-        shape, columns, (bins_per_ms, end) = (
-            (count, *self.shape(n_channels)),
-            columns_of(n_channels, self.pool),
-            self.grid,
-        )
+        shape = (count, *self.shape(n_channels))
         _check_size(math.prod(shape))
         rasters: np.ndarray = np.zeros(shape, np.uint8)
-        for i, spikes in enumerate(_spikes_of(samples, n_channels)):
-            move = (moves.stretch[i], moves.delay[i], moves.columns[i]) if moves else (1.0, 0.0, columns)
-            while not count_spikes(rasters[i], *spikes, bins_per_ms * move[0], move[1], end, move[2]):
+        for i, spikes in enumerate(spikes_of(samples, n_channels)):
+            while not self._add(rasters[i], spikes, n_channels):
                 rasters = rasters.astype(f"u{2 * rasters.itemsize}")
                 rasters[i] = 0
+        return self.clipped(rasters)
+
+    def clipped(self, rasters: np.ndarray) -> np.ndarray:
+        """Counts made binary, in place, if the binning is."""
         if self.binary:
             return np.not_equal(rasters, 0, out=rasters.view(bool) if rasters.itemsize == 1 else None).view(np.uint8)
         return rasters
 
     def total(self, samples: Iterable[Sample], n_channels: int) -> np.ndarray:
         """The counts of all `samples` in one (time, channel) array."""
-        from spikeviz.data.counting import columns_of, count_spikes
-
-        raster, (bins_per_ms, end) = np.zeros(self.shape(n_channels), np.uint64), self.grid
-        for spikes in _spikes_of(samples, n_channels):
-            count_spikes(raster, *spikes, bins_per_ms, 0.0, end, columns_of(n_channels, self.pool))
+        raster = np.zeros(self.shape(n_channels), np.uint64)
+        for spikes in spikes_of(samples, n_channels):
+            self._add(raster, spikes, n_channels)
         return raster
 
     @cached_property
@@ -108,14 +96,20 @@ class Binning:
         """What turns a time into a position among the bins, and the position from which spikes are cropped."""
         return (1 + _SLACK) / float(self.dt_ms), min(self._end, float(self.n_steps))
 
+    def _add(self, raster: np.ndarray, spikes: Coded, n_channels: int) -> bool:
+        from spikeviz.data.counting import columns_of, count_spikes  # Numba takes a third of a second to import
 
-def _spikes_of(samples: Iterable[Sample], n_channels: int) -> Iterator[tuple[np.ndarray, np.ndarray, Any]]:
-    """What `count_spikes` takes. Spikes stored as SHD's are go unconverted, which halves the time."""
+        (bins_per_ms, end), columns = self.grid, columns_of(n_channels, self.pool)
+        return count_spikes(raster.ravel(), raster.shape[1], *spikes, bins_per_ms, 0.0, end, columns)
+
+
+def spikes_of(samples: Iterable[Sample], n_channels: int) -> Iterator[Coded]:
+    """Spikes that are stored as SHD's are go unconverted, which halves the time that binning takes."""
     if isinstance(samples, Dataset) and samples.n_channels == n_channels:
         unit = samples.source.time_unit
         for times, channels in samples.source.stored(samples.rows):
-            if (unit, times.dtype, channels.dtype) == ("s", np.float16, np.uint16):
-                yield times.view(np.uint16), channels, HALF_TO_MS
+            if (unit, times.dtype, channels.dtype) == _AS_SHD:
+                yield times.view(channels.dtype), channels, HALF_TO_MS
             else:
                 yield to_ms(times, unit), channels.astype(np.int32), None
         return

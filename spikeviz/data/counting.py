@@ -1,4 +1,4 @@
-"""The compiled loop that drops spikes into bins."""
+"""The compiled loops that drop spikes into bins."""
 
 from functools import lru_cache
 
@@ -14,7 +14,8 @@ def columns_of(n_channels: int, pool: int) -> np.ndarray:
 
 @numba.njit(cache=True, nogil=True)
 def count_spikes(
-    raster: np.ndarray,
+    cells: np.ndarray,
+    width: int,
     times: np.ndarray,
     channels: np.ndarray,
     ms_of: np.ndarray | None,
@@ -23,15 +24,14 @@ def count_spikes(
     end: float,
     columns: np.ndarray,
 ) -> bool:
-    """Add the spikes that lie before bin position `end`, and whose channel has a column of 0 or more, to `raster`.
+    """Add the spikes that lie before bin position `end`, and whose channel has a column of 0 or more, to `cells`.
 
-    `times` are in ms, or are indices into `ms_of`.
+    One step's cells are `width` after the last one's. `times` are in ms, or are indices into `ms_of`.
 
     Returns:
         False if a count wrapped, so that the raster needs a wider type.
     """
-    cells, width, largest = raster.ravel(), raster.shape[1], np.iinfo(raster.dtype).max
-    fits = True
+    largest, fits = np.iinfo(cells.dtype).max, True
     for i in range(len(times)):
         time_ms = times[i] if ms_of is None else ms_of[times[i]]
         position, channel = time_ms * bins_per_ms + delay, channels[i]
@@ -40,4 +40,39 @@ def count_spikes(
             cell = np.uint64(np.int64(position) * width + columns[np.uint32(channel)])
             fits &= cells[cell] != largest
             cells[cell] += 1
+    return fits
+
+
+@numba.njit(cache=True, nogil=True)
+def count_spliced(
+    rasters: np.ndarray,
+    times: np.ndarray,
+    channels: np.ndarray,
+    ms_of: np.ndarray | None,
+    grid: tuple[float, float],
+    draws: tuple[np.ndarray, ...],
+) -> bool:
+    """Fill (time, sample, column) `rasters`, each from two spans of the spikes. Each of `draws` has a row for each.
+
+    The tail's first spike comes when the one after the head's last would have.
+
+    Args:
+        draws: The head's start and stop and the tail's; the two stretches and the delay in ms;
+            each channel's column; the steps to silence.
+    """
+    spans, timing, columns, silences = draws
+    (_, size, width), fits = rasters.shape, True
+    for i in range(len(spans)):
+        cells = rasters.ravel()[i * width :]
+        for piece in range(2):
+            start, stop, delay_ms = spans[i, 2 * piece], spans[i, 2 * piece + 1], timing[i, 2]
+            if piece and start < stop:
+                joint_ms = times[spans[i, 1]] if ms_of is None else ms_of[times[spans[i, 1]]]
+                start_ms = times[start] if ms_of is None else ms_of[times[start]]
+                delay_ms += joint_ms * timing[i, 0] - start_ms * timing[i, 1]
+            moves = grid[0] * timing[i, piece], grid[0] * delay_ms, grid[1], columns[i]
+            fits &= count_spikes(cells, size * width, times[start:stop], channels[start:stop], ms_of, *moves)
+        for step in range(silences[i, 0], silences[i, 1]):
+            for column in range(width):
+                rasters[step, i, column] = 0
     return fits

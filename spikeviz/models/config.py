@@ -75,6 +75,7 @@ class Config(BaseModel):
         "Input", "Pooling", None, "Neighbouring channels to add up. From the data: 5 for the ear's 700, else 1.", ge=1
     )
     binary: bool = _setting("Input", "Binary input", False, "Clip each bin's count to 0 or 1.")
+    sqrt_counts: bool = _setting("Input", "Square root", False, "Give the network the square root of each count.")
     input_gain: float | None = _setting(
         "Input", "Input gain", None, "Multiplies the counts. From the data: their mean becomes 0.25.", gt=0
     )
@@ -141,6 +142,9 @@ class Config(BaseModel):
     )
     thin: float = _setting(
         "Augmentation", "Thinning", 0.0, "Silence up to this share of the channels, more in some bands.", ge=0, lt=1
+    )
+    splice: float = _setting(
+        "Augmentation", "Splice", 0.0, "The share of samples that end as another of their class does.", ge=0, le=1
     )
     shift_ms: float = _setting(
         "Augmentation", "Time shift (ms)", 0.0, "Start each sample up to this much earlier or later.", ge=0
@@ -209,8 +213,16 @@ class Config(BaseModel):
             pool = pool or (5 if data.n_channels == ear.CHANNELS else 1)
         return Binning(dt_ms=self.dt_ms, duration_ms=duration_ms or 0, pool=pool or 0, binary=self.binary)
 
+    def suited_to(self, data: Dataset) -> "Config":
+        """With the preset's settings for speech, if `data` is from the ear. What was set already stays."""
+        speech = PRESETS[self.preset].for_speech if self.preset in PRESETS and data.n_channels == ear.CHANNELS else {}
+        return self.model_copy(update={name: speech[name] for name in speech.keys() - self.model_fields_set})
+
     def fitted_to(self, data: Dataset) -> "Config":
         """Fill in every setting that comes from the data, and refuse a run too large for memory."""
+        return self.suited_to(data)._filled(data)
+
+    def _filled(self, data: Dataset) -> "Config":
         binning = self.binning(data)
         steps, inputs = binning.shape(data.n_channels)
         sizes = [inputs, *self.hidden, len(data.class_names)]
@@ -226,7 +238,8 @@ class Config(BaseModel):
             filled["shift_channels"] = 30 if data.n_channels == ear.CHANNELS else 0
         if self.input_gain is None:
             some = data.select(limit=256)
-            mean = np.mean([binning.apply([sample], 1, data.n_channels).mean() for sample in some])
+            rasters = (binning.apply(some[i : i + 1], 1, data.n_channels) for i in range(len(some)))
+            mean = np.mean([(np.sqrt(raster, dtype="f4") if self.sqrt_counts else raster).mean() for raster in rasters])
             filled["input_gain"] = float(f"{0.25 / mean:.2g}") if mean else 1.0
         return self.model_copy(update=filled)
 

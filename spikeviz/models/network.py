@@ -82,6 +82,8 @@ class Network:
         kind = self.own.kind if self.own else NEURONS[config.neuron]
         neuron = kind(config, import_module(f"spikeviz.engine.{self.engine}"))
         x, gain = jnp.asarray(rasters), config.input_gain or 1.0
+        if config.sqrt_counts:
+            x = jnp.sqrt(x.astype(jnp.float32))
         spikes, membranes = [], []
         for i, size in enumerate(config.hidden):
             x, membrane = SpikingLayer(neuron, size, f"layer_{i}")(x, gain)

@@ -1,15 +1,32 @@
 """Named starting points. Each lists only where it differs from the defaults in `Config`."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 
 class Preset(NamedTuple):
     summary: str
     settings: dict[str, Any]
+    for_speech: Mapping[str, Any] = MappingProxyType({})
+    """More settings, for data with the ear's 700 channels. They were tuned on words, and could harm other data."""
 
 
 PRESETS = {
-    "fast": Preset("Adaptive LIF neurons. The most accurate, and the one to start with.", {}),
+    "fast": Preset(
+        "Adaptive LIF neurons that learn in seconds. The one to start with.",
+        {},
+        {
+            "dt_ms": 20.0,
+            "pool": 10,
+            "sqrt_counts": True,
+            "input_gain": 0.5,
+            "tau_out_ms": 150.0,
+            "weight_decay": 0.03,
+            "splice": 0.8,
+            "stretch": 0.35,
+        },
+    ),
     "lif": Preset(
         "The textbook network: current-based LIF neurons that reset to zero.",
         {"neuron": "cuba", "epochs": 13, "stretch": 0.15, "mask": 0.0},

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spikeviz.data.binning import Binning, Moves
+from spikeviz.data.binning import spikes_of
+from spikeviz.data.counting import count_spliced
 from spikeviz.data.dataset import Dataset
 from spikeviz.models.config import Config
-from spikeviz.training.augmentation import Changes, draw_changes
+from spikeviz.training.augmentation import Augmentation, Changes
 
 
 class Batch(NamedTuple):
@@ -26,30 +27,43 @@ class Batch(NamedTuple):
 class Feed:
     """Reads samples as they are needed, and bins them on the CPU."""
 
-    def __init__(self, data: Dataset, binning: Binning) -> None:
-        self.data, self.binning = data, binning
+    def __init__(self, data: Dataset, config: Config) -> None:
+        self.data, self.binning, self.augmentation = data, config.binning(), Augmentation(data, config)
 
-    def rasters(self, chosen: np.ndarray, changes: Changes) -> Any:
-        """(time, sample, channel), with a sample for each of `changes`. Those after the `chosen` are silent."""
-        rasters = self.binning.apply(self.data[chosen], len(changes.silences), self.data.n_channels, changes.moves)
-        for raster, (first, last) in zip(rasters, changes.silences.tolist(), strict=True):
-            raster[first:last] = 0
-        return rasters.swapaxes(0, 1).copy()
+    def plan(self, chosen: np.ndarray, parts: int, size: int, rng: np.random.Generator) -> list[Callable[[], Batch]]:
+        """For each of a batch's `parts` of `size`, a function that makes it. The cut does not change what is drawn."""
+        changes = self.augmentation.draw(chosen, rng)
+        spikes, spans = self._find(chosen, changes)
+        labels, weights, noise = (np.zeros(parts * size, kind) for kind in (np.int32, np.float32, np.uint32))
+        labels[: len(chosen)], weights[: len(chosen)] = self.data.labels[chosen], 1 / len(chosen)
+        noise[: len(chosen)] = rng.integers(2**32, size=len(chosen))
+
+        def make(part: slice) -> Batch:
+            draws = (draw[part] for draw in (spans, changes.timing, changes.columns, changes.silences))
+            return Batch(self._rasters(size, spikes, *draws), labels[part], weights[part], noise[part])
+
+        return [partial(make, slice(start, start + size)) for start in range(0, parts * size, size)]
+
+    def _find(self, chosen: np.ndarray, changes: Changes) -> tuple[Any, np.ndarray]:
+        """The batch's spikes, end to end, and their spans. One call then bins a part, and leaves Python's lock free."""
+        spliced, counts = changes.joints < 1, np.zeros((2, len(chosen)), np.int64)
+        samples = self.data[np.concatenate([chosen, changes.partners[spliced]])]
+        times, channels, tables = zip(*spikes_of(samples, self.data.n_channels), strict=True)
+        if len({table is None for table in tables}) > 1:  # a source whose samples differ in type
+            times, channels, tables = zip(*spikes_of(iter(samples), self.data.n_channels), strict=True)
+        lengths = list(map(len, times))
+        counts[0], counts[1, spliced] = lengths[: len(chosen)], lengths[len(chosen) :]
+        spans = changes.spans(counts.cumsum().reshape(2, -1) - counts, counts)
+        return (_joined(times), _joined(channels), tables[0]), spans
+
+    def _rasters(self, size: int, spikes: Any, *draws: np.ndarray) -> Any:
+        (steps, width), (times, channels, ms_of) = self.binning.shape(self.data.n_channels), spikes
+        rasters = np.zeros((steps, size, width), np.uint8)
+        while not count_spliced(rasters, times, channels, ms_of, self.binning.grid, draws):
+            rasters = np.zeros(rasters.shape, f"u{2 * rasters.itemsize}")
+        return self.binning.clipped(rasters)
 
 
-def plan_batch(
-    feed: Feed, chosen: np.ndarray, parts: int, size: int, config: Config, rng: np.random.Generator
-) -> list[Callable[[], Batch]]:
-    """A function for each of the batch's `parts` of `size`, which makes it. The cut does not change what is drawn."""
-    count, room = len(chosen), parts * size
-    moves, silences = draw_changes(feed.data, count, config, rng)
-    labels, weights = feed.data.labels[chosen].astype(np.int32), np.full(count, 1 / count, np.float32)
-    columns = [*moves, silences, labels, weights, rng.integers(2**32, size=count, dtype=np.uint32)]
-    if count < room:
-        columns = [np.pad(column, [(0, room - count)] + [(0, 0)] * (column.ndim - 1)) for column in columns]
-
-    def make(part: slice) -> Batch:
-        *move, silence, label, weight, noise = (column[part] for column in columns)
-        return Batch(feed.rasters(chosen[part], Changes(Moves(*move), silence)), label, weight, noise)
-
-    return [partial(make, slice(start, start + size)) for start in range(0, room, size)]
+def _joined(arrays: tuple[np.ndarray, ...]) -> np.ndarray:
+    """`np.concatenate` would give Python's lock up for each array, and wait to get it back."""
+    return np.frombuffer(bytearray().join(np.ascontiguousarray(array).data for array in arrays), arrays[0].dtype)

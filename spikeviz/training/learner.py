@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
@@ -18,7 +19,7 @@ from spikeviz.models.container import read_container, reading, write_container
 from spikeviz.models.model import Model
 from spikeviz.models.own import OwnNeuron
 from spikeviz.models.weights import Params
-from spikeviz.training.batches import Batch, Feed, plan_batch
+from spikeviz.training.batches import Batch, Feed
 from spikeviz.training.resident import ResidentFeed
 from spikeviz.training.step import METRICS, gradients, moments_at, rates, update
 
@@ -44,7 +45,7 @@ class Learner:
         self._state = _State(0, self._model.params, moments_at(0, zeros, zeros))
         self._parts = count_parts(config, self._model.network.n_inputs) if self.device == "CPU" else 1
         resident = self.device != "CPU" and ResidentFeed.fits(data, config.batch_size)
-        self._feed = (ResidentFeed if resident else Feed)(data, config.binning())
+        self._feed = (ResidentFeed if resident else Feed)(data, config)
 
     @property
     def step(self) -> int:
@@ -106,7 +107,12 @@ class Learner:
         network, whole_hz = self._model.network, None
         if self.config.rate_penalty and self._parts > 1:
             whole_hz = np.sum(list(side_by_side(lambda make: rates(network, params, make()), parts)), axis=0)
-        return side_by_side(lambda make: gradients(network, params, make(), whole_hz), parts)
+
+        def work(make: Callable[[], Batch]) -> Any:
+            return gradients(network, params, make(), whole_hz)
+
+        # JAX does not wait for the last part, so this thread goes on as soon as all have started.
+        return chain(side_by_side(work, parts[:-1]), [work(parts[-1])])
 
     def _give_up(self, last_good: _State) -> NoReturn:
         self._state = last_good  # the present weights are the ones that gave the NaN
@@ -122,7 +128,7 @@ class Learner:
         chosen = _shuffled(len(self.data), config.seed, epoch)[position * config.batch_size :][: config.batch_size]
         size = math.ceil(min(config.batch_size, len(self.data)) / self._parts)
         rng = np.random.default_rng([config.seed, 2, step])
-        return plan_batch(self._feed, chosen, self._parts, size, config, rng)
+        return self._feed.plan(chosen, self._parts, size, rng)
 
 
 @lru_cache(maxsize=8)

@@ -10,6 +10,7 @@ import numpy as np
 from spikeviz.data.binning import Binning
 from spikeviz.data.dataset import Dataset
 from spikeviz.engine.programs import Program
+from spikeviz.models.config import Config
 from spikeviz.training.augmentation import Changes
 from spikeviz.training.batches import Feed
 
@@ -20,14 +21,14 @@ _MAX_BYTES, _MAX_BATCH_SPIKES = 6 * 2**30, 2**26
 class ResidentFeed(Feed):
     """Only a batch's indices and random draws travel to the device."""
 
-    def __init__(self, data: Dataset, binning: Binning) -> None:
-        super().__init__(data, binning)
+    def __init__(self, data: Dataset, config: Config) -> None:
+        super().__init__(data, config)
         self._counts = data.spike_counts
         self._starts, self._longest = np.cumsum(self._counts) - self._counts, int(self._counts.max())
         positions, channels = (np.zeros(self._counts.sum() + 1, kind) for kind in (np.float32, np.int32))
         for start, sample in zip(self._starts, data, strict=True):
             # Cutting the digits that float32 lacks rounds down, so that no spike moves into the next bin.
-            exact, where = sample.times_ms * binning.grid[0], slice(start, start + len(sample.channels))
+            exact, where = sample.times_ms * self.binning.grid[0], slice(start, start + len(sample.channels))
             positions[where], channels[where] = (exact.view(np.int64) & -(2**29)).view(np.float64), sample.channels
         self._spikes = jax.device_put((positions, channels))
 
@@ -38,25 +39,29 @@ class ResidentFeed(Feed):
         small = counts.sum() * _BYTES_PER_SPIKE <= min(memory / 4, _MAX_BYTES)
         return bool(small and counts.max() * batch_size <= _MAX_BATCH_SPIKES)
 
-    def rasters(self, chosen: np.ndarray, changes: Changes) -> Any:
-        spans = np.zeros((2, len(changes.silences)), np.int32)
-        spans[:, : len(chosen)] = self._starts[chosen], self._counts[chosen]
-        stretch, delay, columns = changes.moves
-        draws = stretch.astype(np.float32), delay.astype(np.float32), columns, changes.silences
-        return _bin(self.binning, self._longest, *self._spikes, spans, *draws)
+    def _find(self, chosen: np.ndarray, changes: Changes) -> tuple[Any, np.ndarray]:
+        rows = np.stack([chosen, changes.partners])
+        return self._spikes, changes.spans(self._starts[rows], self._counts[rows])
+
+    def _rasters(self, size: int, spikes: Any, *draws: np.ndarray) -> Any:
+        padded = (np.pad(draw, ((0, size - len(draw)), (0, 0))).astype(f"{draw.dtype.kind}4") for draw in draws)
+        return _bin(self.binning, self._longest, *spikes, *padded)
 
 
 @partial(Program, static=2)
-def _bin(binning: Binning, longest: int, positions: Any, channels: Any, spans: Any, *draws: Any) -> jax.Array:
+def _bin(binning: Binning, longest: int, positions: Any, channels: Any, *draws: Any) -> jax.Array:
+    """What `count_spliced` does."""
     steps, width = binning.shape(draws[2].shape[1])
 
-    def one(start: Any, count: Any, stretch: Any, delay: Any, columns: Any, silence: Any) -> jax.Array:
-        spikes = jnp.arange(longest)
-        position, column = positions[start + spikes] * stretch + delay, columns[channels[start + spikes]]
-        step = position.astype(jnp.int32)
-        kept = (spikes < count) & (position >= 0) & (position < binning.grid[1]) & (column >= 0)
+    def one(spans: Any, timing: Any, columns: Any, silence: Any) -> jax.Array:
+        """Arrays of spikes are (head or tail, spike)."""
+        spikes, stretch = spans[::2, None] + jnp.arange(longest), timing[:2, None]
+        gap = positions[spans[1]] * timing[0] - positions[spans[2]] * timing[1]
+        position = positions[spikes] * stretch + (jnp.stack([0, gap]) + timing[2] * binning.grid[0])[:, None]
+        step, column = position.astype(jnp.int32), columns[channels[spikes]]
+        kept = (spikes < spans[1::2, None]) & (position >= 0) & (position < binning.grid[1]) & (column >= 0)
         kept &= (step < silence[0]) | (step >= silence[1])
         return jnp.zeros((steps, width), jnp.float32).at[jnp.where(kept, step, steps), column].add(1, mode="drop")
 
-    rasters = jax.vmap(one, out_axes=1)(*spans, *draws)
+    rasters = jax.vmap(one, out_axes=1)(*draws)
     return jnp.minimum(rasters, 1) if binning.binary else rasters

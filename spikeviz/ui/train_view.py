@@ -79,9 +79,9 @@ class TrainView(View):
 
     def refresh(self) -> None:
         state, run = self.state, self.state.shown_run
-        if self.changed("settings", state.preset, state.settings):
-            self.preset.value = state.preset
-            preset = Config.of(state.preset).model_dump()
+        if self.changed("settings", state.preset, state.settings, state.training_data):
+            self.preset.value, config = state.preset, Config.of(state.preset)
+            preset = (config.suited_to(state.training_data) if state.training_data else config).model_dump()
             self.form.fill(preset | state.settings)
             self.summary.text = PRESETS[state.preset].summary
             changes = [f"{name} = {value}" for name, value in state.settings.items() if value != preset[name]]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import spikeviz as sv
 from spikeviz.data import keep
 from spikeviz.data.download import CHECKSUMS
-from spikeviz.training.augmentation import draw_changes
+from spikeviz.training.augmentation import Augmentation
 from tests.files import spikes, write_camera, write_events, write_zip
 
 ROWS = st.integers(0, 33) | st.just(240)
@@ -142,7 +142,7 @@ def test_augmentation_moves_a_cameras_sample_as_a_picture(folder):
     data = sv.load(folder)
     config, shifts = sv.Config.of("nmnist", distort=0, shift_pixels=3).fitted_to(data), set()
     for seed in range(20):
-        moved = draw_changes(data, 1, config, np.random.default_rng(seed)).moves.columns[0, data[0].channels]
+        moved = Augmentation(data, config).draw([0], np.random.default_rng(seed)).columns[0, data[0].channels]
         before, after = (np.unravel_index(one[moved >= 0], (2, 34, 34)) for one in (data[0].channels, moved))
         ((polarity, y, x),) = set(map(tuple, np.subtract(after, before).T.tolist()))
         assert polarity == 0 and (moved >= 0).mean() > 0.8

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 import spikeviz as sv
 from spikeviz.models import network
 from spikeviz.training import learner
-from spikeviz.training.augmentation import draw_changes
-from spikeviz.training.batches import Feed, plan_batch
+from spikeviz.training.augmentation import Augmentation
+from spikeviz.training.batches import Feed
 from spikeviz.training.resident import ResidentFeed
+from tests.files import write_h5
 
 PLAIN = dict.fromkeys(sv.Config.names("Augmentation"), 0) | {"dropout": 0, "hidden": 32, "dt_ms": 10}
 SEEDS = st.integers(0, 1000).map(np.random.default_rng)
@@ -19,23 +20,40 @@ def plain(data, **changes):
     return sv.Config.of(**PLAIN | changes).fitted_to(data)
 
 
+def rasters(feed, chosen, changes, size):
+    feed.augmentation.draw = lambda *_: changes
+    return feed.plan(chosen, 1, size, np.random.default_rng(0))[0]().rasters
+
+
 @given(SEEDS, st.sampled_from([1, 3]))
 def test_spikes_move_as_drawn_and_those_off_the_edge_are_lost(toy, rng, pool):
-    config = plain(toy, shift_channels=9, stretch=0.2, shift_ms=30, pool=pool)
-    changes = draw_changes(toy, 1, config, rng)
-    (stretch,), (delay,), (columns,) = changes.moves
-    (shift,) = [
-        s for s in range(-9, 10) if columns.tolist() == [c // pool if 0 <= c < 40 else -1 for c in range(s, s + 40)]
-    ]
-    assert 0.8 <= stretch <= 1.2 and abs(delay) <= 3
-    times, channels = toy[3].times_ms * stretch + 10 * delay, toy[3].channels + shift
-    expected = np.histogram2d(times, channels, (np.arange(0, 301, 10), np.r_[0:40:pool, 40] - 0.5))[0]
-    np.testing.assert_array_equal(Feed(toy, config.binning()).rasters(np.array([3]), changes)[:, 0], expected)
+    feed = Feed(toy, plain(toy, shift_channels=9, stretch=0.2, shift_ms=30, splice=0.5, pool=pool))
+    changes = feed.augmentation.draw(chosen := np.array([3]), rng)
+    partner, joint, (*stretches, delay_ms), columns, _ = (column[0] for column in changes)
+    shifts = {s: [c // pool if 0 <= c < 40 else -1 for c in range(s, s + 40)] for s in range(-9, 10)}
+    (shift,) = [s for s in shifts if shifts[s] == columns.tolist()]
+    assert np.abs(np.subtract(stretches, 1)).max() <= 0.2 and abs(delay_ms) <= 30 and toy[partner].label == toy[3].label
+    times, channels = toy[3].times_ms * stretches[0] + delay_ms, toy[3].channels
+    if joint < 1:
+        end, start = int(joint * len(times)), int(joint * len(toy[partner].times_ms))
+        tail = toy[partner].times_ms[start:] * stretches[1]
+        times = np.r_[times[:end], tail - tail[0] + times[end]]
+        channels = np.r_[channels[:end], toy[partner].channels[start:]]
+    expected = np.histogram2d(times, channels + shift, (np.arange(0, 301, 10), np.r_[0:40:pool, 40] - 0.5))[0]
+    np.testing.assert_array_equal(rasters(feed, chosen, changes, 1)[:, 0], expected)
+
+
+@pytest.mark.parametrize("kind", [Feed, ResidentFeed])
+def test_a_silent_sample_is_not_spliced(kind, tmp_path):
+    data = sv.load(write_h5(tmp_path / "x.h5", [[], [0.001, 0.002, 0.003]], [[], [0, 1, 2]], labels=[0, 0]))
+    feed = kind(data, plain(data, splice=1))
+    changes = feed.augmentation.draw(np.arange(2), np.random.default_rng(0))._replace(partners=np.array([1, 0]))
+    assert rasters(feed, np.arange(2), changes, 2).sum(axis=(0, 2)).tolist() == [0, 3]
 
 
 @given(SEEDS)
 def test_a_bend_is_smooth_and_within_its_bound(toy, rng):
-    columns = draw_changes(toy, 8, plain(toy, bend_channels=3), rng).moves.columns
+    columns = Augmentation(toy, plain(toy, bend_channels=3)).draw(np.arange(8), rng).columns
     moved = (columns - np.arange(40))[:, 3:-3]
     assert np.abs(moved).max() <= 3 and np.abs(np.diff(moved)).max() <= 1 and np.ptp(moved, axis=1).max() > 1
 
@@ -43,7 +61,7 @@ def test_a_bend_is_smooth_and_within_its_bound(toy, rng):
 @pytest.mark.parametrize(("setting", "left"), [("mask", 0.85**2), ("thin", 0.85)])
 def test_masks_and_thinning_only_silence_and_padding_has_no_weight(toy, setting, left):
     config = plain(toy, **{setting: 0.3})
-    (make,) = plan_batch(Feed(toy, config.binning()), np.arange(200), 1, 202, config, np.random.default_rng(0))
+    (make,) = Feed(toy, config).plan(np.arange(200), 1, 202, np.random.default_rng(0))
     batch, clean = make(), sv.rasterize(toy[:200], dt_ms=10, duration_ms=300)
     masked = batch.rasters.swapaxes(0, 1)
     assert ((masked[:200] == clean) | (masked[:200] == 0)).all() and not masked[200:].any()
@@ -97,9 +115,18 @@ def test_weight_decay_shrinks_weights_alone(toy):
 @settings(max_examples=20)
 @given(SEEDS, st.booleans(), st.booleans())
 def test_spikes_kept_on_the_device_are_binned_as_on_the_host(toy, rng, binary, moved):
-    config = plain(toy, binary=binary, pool=3, shift_channels=4, mask=0.2, stretch=0.3 * moved, shift_ms=20 * moved)
-    chosen, changes = rng.integers(len(toy), size=5), draw_changes(toy, 6, config, rng)
-    host, device = (kind(toy, config.binning()).rasters(chosen, changes) for kind in (Feed, ResidentFeed))
+    config = plain(
+        toy,
+        binary=binary,
+        pool=3,
+        shift_channels=4,
+        mask=0.2,
+        stretch=0.3 * moved,
+        shift_ms=20 * moved,
+        splice=0.6 * moved,
+    )
+    changes = Augmentation(toy, config).draw(chosen := rng.integers(len(toy), size=5), rng)
+    host, device = (rasters(kind(toy, config), chosen, changes, 6) for kind in (Feed, ResidentFeed))
     assert isinstance(device, jax.Array) and host.any()
     assert np.count_nonzero(host != device) <= 2 * moved  # a stretched spike can lie within rounding of an edge
 
@@ -107,9 +134,15 @@ def test_spikes_kept_on_the_device_are_binned_as_on_the_host(toy, rng, binary, m
 def test_the_path_for_a_gpu_trains_as_that_for_a_cpu(toy, monkeypatch):
     options = {"hidden": 32, "epochs": 1, "progress": False}
     on_cpu = sv.train(toy, **options)
+    assert (on_cpu.device, on_cpu.model.network.engine) == ("CPU", "events")
     for module in ("spikeviz.engine.device", "spikeviz.training.learner"):
         monkeypatch.setattr(f"{module}.device_name", lambda: "GPU")
     on_gpu = sv.train(toy, **options)
-    assert (on_cpu.device, on_cpu.model.network.engine) == ("CPU", "events")
     assert (on_gpu.device, on_gpu.model.network.engine, type(on_gpu._learner._feed)) == ("GPU", "scan", ResidentFeed)
     np.testing.assert_allclose(on_gpu.batches["loss"][:4], on_cpu.batches["loss"][:4], rtol=0.02)
+
+
+def test_counts_past_a_byte_do_not_wrap_in_training():
+    data = sv.load(([[1.0] * 300, [2.0]], [[0] * 300, [1]]), time_unit="ms", labels=[0, 1])
+    (make,) = Feed(data, plain(data)).plan(np.arange(2), 1, 2, np.random.default_rng(0))
+    assert make().rasters.sum(axis=0).tolist() == [[300, 0], [0, 1]]
