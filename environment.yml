@@ -13,7 +13,8 @@ dependencies:
   - jax>=0.9
   - jupyterlab>=4
   - linkify-it-py<3
-  - numba>=0.61
+  - llvmlite>=0.46
+  - numba>=0.63
   - numpy>=2
   - optax>=0.2.6
   - pandas>=2.2

@@ -13,8 +13,9 @@ from pathlib import Path
 import spikeviz as sv
 from spikeviz.training.folder import PRETRAINED, RunFolder
 
-# More augmentation than the fast preset has, because users' voices and microphones are not SHD's.
-RECIPE = {"hidden": 256, "epochs": 40, "batch_size": 48, "shift_channels": 40, "stretch": 0.3, "mask": 0.1}
+# As many neurons as fit, with the demo, into 8 MB of the wheel. Most of a synthetic voice's partners in a
+# splice are real, so more samples stay whole. The shift is wider because users' voices are not SHD's.
+RECIPE = {"preset": "best", "hidden": 320, "splice": 0.4, "shift_channels": 40}
 CARD = """\
 A recurrent network of {hidden} adaptive LIF neurons. It knows SHD's twenty words, zero to nine in English and German, \
 and answers one of them whatever it hears. It listens for {duration_ms:g} ms.

@@ -73,7 +73,7 @@ def test_notebooks_run_with_no_data_and_no_network(home, path, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["data", "files", "sound", "training", "inspecting"])
+@pytest.mark.parametrize("page", ["data", "files", "sound", "training", "neurons", "inspecting"])
 def test_the_manuals_examples_run(shd_by_name, real, page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "N-MNIST").symlink_to(real / "nmnist")

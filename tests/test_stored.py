@@ -7,6 +7,7 @@ import pytest
 
 import spikeviz as sv
 from tests.files import spikes, write_awkward, write_camera
+from tests.neurons import RisingThreshold
 
 STORED = Path(__file__).parent / "stored"
 
@@ -33,6 +34,13 @@ def test_a_run_of_format_2_still_opens(tmp_path, monkeypatch):
     saved = sv.load_run(STORED / "run-v2")
     assert (saved.status, saved.config.shift_pixels) == ("done", 2)
     assert saved.model.evaluate(saved.validation).loss == pytest.approx(saved.history["val_loss"].iloc[-1], rel=1e-3)
+
+
+def test_a_run_of_format_3_still_opens_with_its_own_neuron(toy):
+    saved = sv.load_run(STORED / "run-v3", neuron=RisingThreshold)
+    assert (saved.status, saved.config.sqrt_counts, saved.config.splice) == ("done", True, 0.5)
+    evaluation = saved.model.evaluate(toy.select(speaker=0))
+    assert evaluation.loss == pytest.approx(saved.history["val_loss"].iloc[-1], rel=1e-3)
 
 
 def test_a_dataset_of_format_1_still_opens():

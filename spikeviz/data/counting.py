@@ -57,20 +57,20 @@ def count_spliced(
     The tail's first spike comes when the one after the head's last would have.
 
     Args:
-        draws: The head's start and stop and the tail's; the two stretches and the delay in ms;
+        draws: The head's start and stop and the tail's; their two stretches;
             each channel's column; the steps to silence.
     """
-    spans, timing, columns, silences = draws
+    spans, stretches, columns, silences = draws
     (_, size, width), fits = rasters.shape, True
     for i in range(len(spans)):
         cells = rasters.ravel()[i * width :]
         for piece in range(2):
-            start, stop, delay_ms = spans[i, 2 * piece], spans[i, 2 * piece + 1], timing[i, 2]
+            start, stop, delay_ms = spans[i, 2 * piece], spans[i, 2 * piece + 1], 0.0
             if piece and start < stop:
                 joint_ms = times[spans[i, 1]] if ms_of is None else ms_of[times[spans[i, 1]]]
                 start_ms = times[start] if ms_of is None else ms_of[times[start]]
-                delay_ms += joint_ms * timing[i, 0] - start_ms * timing[i, 1]
-            moves = grid[0] * timing[i, piece], grid[0] * delay_ms, grid[1], columns[i]
+                delay_ms = joint_ms * stretches[i, 0] - start_ms * stretches[i, 1]
+            moves = grid[0] * stretches[i, piece], grid[0] * delay_ms, grid[1], columns[i]
             fits &= count_spikes(cells, size * width, times[start:stop], channels[start:stop], ms_of, *moves)
         for step in range(silences[i, 0], silences[i, 1]):
             for column in range(width):

@@ -137,17 +137,8 @@ class Config(BaseModel):
         ge=0,
         le=2**20,
     )
-    bend_channels: float = _setting(
-        "Augmentation", "Channel bend", 0.0, "Move parts of a sample apart by up to this many channels.", ge=0, le=2**20
-    )
-    thin: float = _setting(
-        "Augmentation", "Thinning", 0.0, "Silence up to this share of the channels, more in some bands.", ge=0, lt=1
-    )
     splice: float = _setting(
         "Augmentation", "Splice", 0.0, "The share of samples that end as another of their class does.", ge=0, le=1
-    )
-    shift_ms: float = _setting(
-        "Augmentation", "Time shift (ms)", 0.0, "Start each sample up to this much earlier or later.", ge=0
     )
     shift_pixels: float = _setting(
         "Augmentation", "Pixel shift", 0.0, "For cameras: move each sample by up to this many pixels.", ge=0, le=2**20

@@ -12,20 +12,20 @@ class Preset(NamedTuple):
     """More settings, for data with the ear's 700 channels. They were tuned on words, and could harm other data."""
 
 
+_SPEECH = {"sqrt_counts": True, "tau_out_ms": 150.0, "splice": 0.8, "stretch": 0.35}
+
 PRESETS = {
     "fast": Preset(
         "Adaptive LIF neurons that learn in seconds. The one to start with.",
         {},
-        {
-            "dt_ms": 20.0,
-            "pool": 10,
-            "sqrt_counts": True,
-            "input_gain": 0.5,
-            "tau_out_ms": 150.0,
-            "weight_decay": 0.03,
-            "splice": 0.8,
-            "stretch": 0.35,
-        },
+        _SPEECH
+        | {"epochs": 10, "dt_ms": 20.0, "pool": 10, "input_gain": 1.0, "hidden": (192,)}
+        | {"weight_decay": 0.03},
+    ),
+    "best": Preset(
+        "More adaptive LIF neurons, for longer. The most accurate: it takes minutes.",
+        {"epochs": 30, "hidden": (512,), "dropout": 0.25, "weight_decay": 0.05},
+        _SPEECH | {"pool": 7, "input_gain": 0.8, "mask": 0.1},
     ),
     "lif": Preset(
         "The textbook network: current-based LIF neurons that reset to zero.",

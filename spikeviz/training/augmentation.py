@@ -1,6 +1,5 @@
 """Draw how a batch's samples are changed. The spikes themselves move, which is exact at any dt and pooling."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +8,6 @@ from spikeviz.data.dataset import Dataset
 from spikeviz.data.sensor import channels_of
 from spikeviz.models.config import Config
 
-KNOTS = 6
-"""A bend or a thinning is drawn at this many places along the channels, and runs straight between them."""
 JOINTS = 0.2, 0.8
 _NOWHERE = -(2**30)
 
@@ -21,8 +18,8 @@ class Changes(NamedTuple):
     partners: np.ndarray
     joints: np.ndarray
     """The share of the sample's spikes that make the head. The same share of the partner's is skipped. 1 is no tail."""
-    timing: np.ndarray
-    """The head's stretch, the tail's stretch, and the delay in ms."""
+    stretches: np.ndarray
+    """The head's and the tail's."""
     columns: np.ndarray
     """Each channel's column, or -1 if it is lost."""
     silences: np.ndarray
@@ -43,35 +40,21 @@ class Augmentation:
         config, count, labels = self.config, len(chosen), self.data.labels[chosen]
         partners = self._by_class[(np.cumsum(self._sizes) - self._sizes)[labels] + rng.integers(self._sizes[labels])]
         joints = np.where(rng.random(count) < config.splice, rng.uniform(*JOINTS, count), 1)
-        timing = rng.uniform(-1, 1, (count, 3)) * (config.stretch, config.stretch, config.shift_ms) + (1, 1, 0)
+        stretches = 1 + rng.uniform(-config.stretch, config.stretch, (count, 2))
         silences = _bands(count, self.binning.n_steps, config.mask, rng)
-        return Changes(partners, joints, timing, self._columns(count, rng), silences)
+        return Changes(partners, joints, stretches, self._columns(count, rng), silences)
 
     def _columns(self, count: int, rng: np.random.Generator) -> np.ndarray:
         config, n_channels, sensor = self.config, self.data.n_channels, self.data.sensor_shape
-        reach, bend = config.shift_channels or 0, config.bend_channels
+        reach = config.shift_channels or 0
         channels = np.arange(n_channels, dtype=np.int32)[None]
         if sensor and (config.shift_pixels or config.distort):
             channels = np.stack([_moved_pixels(sensor, config, rng) for _ in range(count)])
         channels = channels + rng.integers(-reach, reach + 1, (count, 1), np.int32)
-        if bend:
-            channels += np.rint(_curves(count, n_channels, -bend, bend, rng)).astype(np.int32)
         first, last = _bands(count, self.binning.shape(n_channels)[1], config.mask, rng).T[:, :, None]
         columns = channels // self.binning.pool
         lost = (channels < 0) | (channels >= n_channels) | ((columns >= first) & (columns < last))
-        if config.thin:
-            lost |= rng.random(lost.shape, np.float32) < _curves(count, n_channels, 0, config.thin, rng)
         return columns | -lost.astype(np.int32)
-
-
-def _curves(count: int, length: int, low: float, high: float, rng: np.random.Generator) -> np.ndarray:
-    return np.einsum("sk,kc->sc", rng.uniform(low, high, (count, KNOTS)).astype(np.float32), _tents(length))
-
-
-@lru_cache(maxsize=4)
-def _tents(length: int) -> np.ndarray:
-    distance = np.abs(np.linspace(0, KNOTS - 1, length) - np.arange(KNOTS)[:, None])
-    return np.maximum(1 - distance, 0).astype(np.float32)
 
 
 def _moved_pixels(shape: tuple[int, ...], config: Config, rng: np.random.Generator) -> np.ndarray:

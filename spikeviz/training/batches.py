@@ -39,7 +39,7 @@ class Feed:
         noise[: len(chosen)] = rng.integers(2**32, size=len(chosen))
 
         def make(part: slice) -> Batch:
-            draws = (draw[part] for draw in (spans, changes.timing, changes.columns, changes.silences))
+            draws = (draw[part] for draw in (spans, changes.stretches, changes.columns, changes.silences))
             return Batch(self._rasters(size, spikes, *draws), labels[part], weights[part], noise[part])
 
         return [partial(make, slice(start, start + size)) for start in range(0, parts * size, size)]

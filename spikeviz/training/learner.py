@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from spikeviz.data.dataset import Dataset
-from spikeviz.engine.device import CORES, device_name, side_by_side
+from spikeviz.engine.device import CORES, default_engine, device_name, side_by_side
 from spikeviz.errors import TrainingError
 from spikeviz.models.config import Config
 from spikeviz.models.container import read_container, reading, write_container
@@ -129,6 +129,14 @@ class Learner:
         size = math.ceil(min(config.batch_size, len(self.data)) / self._parts)
         rng = np.random.default_rng([config.seed, 2, step])
         return self._feed.plan(chosen, self._parts, size, rng)
+
+
+def warm_up() -> None:
+    """Load what every run on this device needs."""
+    if default_engine() == "events":
+        from spikeviz.engine.events import foreign, loops
+
+        foreign.load(loops.product, loops.forward, loops.weight_gradient, loops.backward)
 
 
 @lru_cache(maxsize=8)

@@ -53,11 +53,11 @@ def _bin(binning: Binning, longest: int, positions: Any, channels: Any, *draws: 
     """What `count_spliced` does."""
     steps, width = binning.shape(draws[2].shape[1])
 
-    def one(spans: Any, timing: Any, columns: Any, silence: Any) -> jax.Array:
+    def one(spans: Any, stretches: Any, columns: Any, silence: Any) -> jax.Array:
         """Arrays of spikes are (head or tail, spike)."""
-        spikes, stretch = spans[::2, None] + jnp.arange(longest), timing[:2, None]
-        gap = positions[spans[1]] * timing[0] - positions[spans[2]] * timing[1]
-        position = positions[spikes] * stretch + (jnp.stack([0, gap]) + timing[2] * binning.grid[0])[:, None]
+        spikes = spans[::2, None] + jnp.arange(longest)
+        gap = positions[spans[1]] * stretches[0] - positions[spans[2]] * stretches[1]
+        position = positions[spikes] * stretches[:, None] + jnp.stack([0, gap])[:, None]
         step, column = position.astype(jnp.int32), columns[channels[spikes]]
         kept = (spikes < spans[1::2, None]) & (position >= 0) & (position < binning.grid[1]) & (column >= 0)
         kept &= (step < silence[0]) | (step >= silence[1])

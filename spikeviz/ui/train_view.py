@@ -1,7 +1,5 @@
 """Choose settings, train, and watch."""
 
-import importlib
-from functools import partial
 from typing import Any
 
 import panel as pn
@@ -61,7 +59,7 @@ class TrainView(View):
         )
         self.follow("preset", "settings", "run", "ticked", "training_data", "choice", "downloaded")
         # JAX takes seconds to import, and someone who opens this view is about to need it.
-        state.later("import", partial(importlib.import_module, "spikeviz.training.learner"), lambda module: None)
+        state.later("import", _warm_up, lambda done: None)
 
     @property
     def run(self) -> Run | None:
@@ -130,3 +128,9 @@ class TrainView(View):
             lambda evaluation: setattr(self, "_scored", ((run, origin), f"{when}{evaluation}")),
         )
         self.redraw()
+
+
+def _warm_up() -> None:
+    from spikeviz.training.learner import warm_up
+
+    warm_up()

@@ -141,7 +141,7 @@ def test_the_preset_learns_and_its_model_refuses_another_sensor(folder):
 def test_augmentation_moves_a_cameras_sample_as_a_picture(folder):
     data = sv.load(folder)
     config, shifts = sv.Config.of("nmnist", distort=0, shift_pixels=3).fitted_to(data), set()
-    for seed in range(20):
+    for seed in range(60):
         moved = Augmentation(data, config).draw([0], np.random.default_rng(seed)).columns[0, data[0].channels]
         before, after = (np.unravel_index(one[moved >= 0], (2, 34, 34)) for one in (data[0].channels, moved))
         ((polarity, y, x),) = set(map(tuple, np.subtract(after, before).T.tolist()))

@@ -6,6 +6,7 @@ import spikeviz as sv
 from spikeviz.models.config import GROUPS
 from spikeviz.models.losses import ACCUMULATORS
 from spikeviz.models.neurons import NEURONS
+from spikeviz.models.presets import PRESETS
 from spikeviz.models.surrogates import SURROGATES
 from tests.files import write_h5
 
@@ -13,7 +14,7 @@ from tests.files import write_h5
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"preset": "quick"}, "fast, lif, spyx"),
+        ({"preset": "quick"}, "fast, best, lif, spyx"),
         ({"epoch": 3}, "Did you mean epochs"),
         ({"epochs": 0}, "epochs=0"),
         ({"hidden": "12,x"}, "hidden='x'"),
@@ -41,9 +42,24 @@ def test_the_manual_lists_every_setting():
 def test_the_data_sets_the_duration_unless_the_preset_does(toy, tmp_path):
     long = sv.load(write_h5(tmp_path / "x.h5", [[0, 3.25]], [[0, 699]]))
     fitted = [sv.Config.of(preset).fitted_to(data) for preset, data in (("fast", toy), ("fast", long), ("spyx", long))]
-    assert [(c.duration_ms, c.pool, c.shift_channels) for c in fitted] == [(300, 1, 0), (3300, 5, 30), (1000, 1, 0)]
+    assert [(c.duration_ms, c.pool, c.shift_channels) for c in fitted] == [(300, 1, 0), (3300, 10, 30), (1000, 1, 0)]
 
 
 def test_a_run_too_large_for_memory_is_refused_with_the_estimate(toy):
     with pytest.raises(sv.SettingsError, match=r"about [\d,.]+ GiB"):
         sv.Config.of(hidden=8192, batch_size=4096).fitted_to(toy)
+
+
+def test_settings_for_speech_apply_to_the_ears_channels_alone_and_yield_to_the_user(toy, tmp_path):
+    words = sv.load(write_h5(tmp_path / "x.h5", [[0, 0.5]], [[0, 699]]))
+    other, speech, chosen = (
+        sv.Config.of(**settings).fitted_to(data) for settings, data in (({}, toy), ({}, words), ({"splice": 0}, words))
+    )
+    assert [(c.dt_ms, c.splice) for c in (other, speech, chosen)] == [(10, 0), (20, 0.8), (20, 0)]
+    assert speech.fitted_to(words) == speech
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_a_presets_settings_for_speech_are_valid(name):
+    assert dict(sv.Config.of(name, **PRESETS[name].for_speech)).items() >= PRESETS[name].for_speech.items()
+    assert not PRESETS[name].settings.keys() & PRESETS[name].for_speech.keys()

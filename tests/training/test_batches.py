@@ -27,13 +27,13 @@ def rasters(feed, chosen, changes, size):
 
 @given(SEEDS, st.sampled_from([1, 3]))
 def test_spikes_move_as_drawn_and_those_off_the_edge_are_lost(toy, rng, pool):
-    feed = Feed(toy, plain(toy, shift_channels=9, stretch=0.2, shift_ms=30, splice=0.5, pool=pool))
+    feed = Feed(toy, plain(toy, shift_channels=9, stretch=0.2, splice=0.5, pool=pool))
     changes = feed.augmentation.draw(chosen := np.array([3]), rng)
-    partner, joint, (*stretches, delay_ms), columns, _ = (column[0] for column in changes)
+    partner, joint, stretches, columns, _ = (column[0] for column in changes)
     shifts = {s: [c // pool if 0 <= c < 40 else -1 for c in range(s, s + 40)] for s in range(-9, 10)}
     (shift,) = [s for s in shifts if shifts[s] == columns.tolist()]
-    assert np.abs(np.subtract(stretches, 1)).max() <= 0.2 and abs(delay_ms) <= 30 and toy[partner].label == toy[3].label
-    times, channels = toy[3].times_ms * stretches[0] + delay_ms, toy[3].channels
+    assert np.abs(stretches - 1).max() <= 0.2 and toy[partner].label == toy[3].label
+    times, channels = toy[3].times_ms * stretches[0], toy[3].channels
     if joint < 1:
         end, start = int(joint * len(times)), int(joint * len(toy[partner].times_ms))
         tail = toy[partner].times_ms[start:] * stretches[1]
@@ -51,21 +51,13 @@ def test_a_silent_sample_is_not_spliced(kind, tmp_path):
     assert rasters(feed, np.arange(2), changes, 2).sum(axis=(0, 2)).tolist() == [0, 3]
 
 
-@given(SEEDS)
-def test_a_bend_is_smooth_and_within_its_bound(toy, rng):
-    columns = Augmentation(toy, plain(toy, bend_channels=3)).draw(np.arange(8), rng).columns
-    moved = (columns - np.arange(40))[:, 3:-3]
-    assert np.abs(moved).max() <= 3 and np.abs(np.diff(moved)).max() <= 1 and np.ptp(moved, axis=1).max() > 1
-
-
-@pytest.mark.parametrize(("setting", "left"), [("mask", 0.85**2), ("thin", 0.85)])
-def test_masks_and_thinning_only_silence_and_padding_has_no_weight(toy, setting, left):
-    config = plain(toy, **{setting: 0.3})
+def test_masks_only_silence_and_padding_has_no_weight(toy):
+    config = plain(toy, mask=0.3)
     (make,) = Feed(toy, config).plan(np.arange(200), 1, 202, np.random.default_rng(0))
     batch, clean = make(), sv.rasterize(toy[:200], dt_ms=10, duration_ms=300)
     masked = batch.rasters.swapaxes(0, 1)
     assert ((masked[:200] == clean) | (masked[:200] == 0)).all() and not masked[200:].any()
-    assert masked.sum() / clean.sum() == pytest.approx(left, abs=0.05)
+    assert masked.sum() / clean.sum() == pytest.approx(0.85**2, abs=0.05)
     assert batch.weights.tolist() == pytest.approx([1 / 200] * 200 + [0, 0])
 
 
@@ -122,7 +114,6 @@ def test_spikes_kept_on_the_device_are_binned_as_on_the_host(toy, rng, binary, m
         shift_channels=4,
         mask=0.2,
         stretch=0.3 * moved,
-        shift_ms=20 * moved,
         splice=0.6 * moved,
     )
     changes = Augmentation(toy, config).draw(chosen := rng.integers(len(toy), size=5), rng)

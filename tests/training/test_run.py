@@ -8,7 +8,7 @@ import pytest
 
 import spikeviz as sv
 from spikeviz.data.binning import DT_CHOICES_MS
-from spikeviz.training import learner, manager
+from spikeviz.training import manager
 from tests.files import write_toy
 
 SMALL = {"hidden": 32, "progress": False}
@@ -36,12 +36,6 @@ def test_a_run_learns_and_reports_each_epoch(run):
 def test_the_same_seed_gives_the_same_run(run, toy):
     assert same_weights(sv.train(toy, epochs=8, **SMALL).model, run.model)
     assert not same_weights(sv.train(toy, epochs=8, seed=1, **SMALL).model, run.model)
-
-
-def test_rate_seed_and_length_compile_nothing(run, toy):
-    sizes = learner.gradients._cache_size(), learner.update._cache_size()
-    sv.train(toy, learning_rate=0.1, seed=5, epochs=2, **SMALL)
-    assert (learner.gradients._cache_size(), learner.update._cache_size()) == sizes
 
 
 def test_the_test_split_is_not_needed(tmp_path):

@@ -86,6 +86,13 @@ def call(
     return dict(zip(outputs, results, strict=True))
 
 
+def load(*loops: Callable[..., None]) -> None:
+    """Compile these loops or read them from Numba's cache, ahead of their first call."""
+    for loop in loops:
+        with _LOCK:
+            native(loop)
+
+
 @cache
 def native(loop: Callable[..., None]) -> Any:
     """`loop` as a C function, with the Numba types in its annotations."""
