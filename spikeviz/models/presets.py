@@ -18,9 +18,7 @@ PRESETS = {
     "fast": Preset(
         "Adaptive LIF neurons that learn in seconds. The one to start with.",
         {},
-        _SPEECH
-        | {"epochs": 10, "dt_ms": 20.0, "pool": 10, "input_gain": 1.0, "hidden": (192,)}
-        | {"weight_decay": 0.03},
+        _SPEECH | {"epochs": 10, "dt_ms": 20.0, "pool": 10, "input_gain": 1.0, "hidden": (256,), "weight_decay": 0.03},
     ),
     "best": Preset(
         "More adaptive LIF neurons, for longer. The most accurate: it takes minutes.",

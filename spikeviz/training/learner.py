@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
@@ -60,10 +60,8 @@ class Learner:
         """Compile the step's two programs at once, and change nothing."""
         _, params, moments = self._state
         part = moments.mu, np.zeros(len(METRICS), np.float32)
-        updating = side_by_side(
-            lambda parts: update(params, moments, parts, np.ones(3, np.float32)), [[part] * self._parts]
-        )
-        list(self._gradients(params, self._batches(0)[:1])), list(updating)
+        updating = side_by_side(partial(update, params, moments, [part] * self._parts), [np.ones(3, np.float32)])
+        jax.block_until_ready([*self._gradients(params, self._batches(0)[:1]), *updating])
 
     def steps(self) -> Iterator[dict[str, float]]:
         """Update the model batch by batch, and yield each batch's size and metrics."""
