@@ -11,9 +11,11 @@ dependencies:
   - h5py>=3.10
   - holoviews>=1.22
   - jax>=0.9
+  - jinja2
   - jupyterlab>=4
   - linkify-it-py<3
   - llvmlite>=0.46
+  - matplotlib-base>=3.8
   - numba>=0.63
   - numpy>=2
   - optax>=0.2.6

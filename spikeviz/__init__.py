@@ -30,8 +30,10 @@ if TYPE_CHECKING:
     from spikeviz.data.loading import load as load
     from spikeviz.data.sample import Sample as Sample
     from spikeviz.models.config import Config as Config
+    from spikeviz.models.lab import simulate as simulate
     from spikeviz.models.model import Model as Model
     from spikeviz.models.neurons import Neuron as Neuron
+    from spikeviz.reporting import save_report as save_report
     from spikeviz.training.run import Run as Run
     from spikeviz.ui import explore as explore
 
@@ -49,6 +51,8 @@ _HOMES = {
     "load_model": "api",
     "load_run": "api",
     "rasterize": "data.binning",
+    "save_report": "reporting",
+    "simulate": "models.lab",
     "train": "api",
     "unpack": "data.binning",
 }

@@ -82,6 +82,12 @@ def predict(run: str, data: str, split: str | None, trim: bool | None, reading: 
     return result | {"spikes": {"total": cost.spikes, "cropped": cost.cropped}}, "\n".join([*lines, "", about])
 
 
+def report(run: str, data: str | None, split: str | None, out: str, overwrite: bool, reading: Options) -> Result:
+    """Write a run's report, as one HTML file that opens offline."""
+    sv.save_report(sv.load_run(run), out, _to_score(data, split, reading) if data else None, overwrite=overwrite)
+    return {"path": out}, f"Saved in {out}"
+
+
 def encode(audio: str, out: str, **options: Any) -> Result:
     """Turn sound into spikes, with the ear that made SHD."""
     summary = sv.analysis.summarize(sv.encode(audio, out, **options))
@@ -124,7 +130,7 @@ def _parser(*, with_settings: bool) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="spikeviz", description="See a spiking network learn.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     sub = {}
-    for command in (explore, info, train, evaluate, predict, encode):
+    for command in (explore, info, train, evaluate, predict, report, encode):
         sub[command.__name__] = commands.add_parser(command.__name__, help=command.__doc__, description=command.__doc__)
         sub[command.__name__].set_defaults(command=command)
 
@@ -151,6 +157,13 @@ def _parser(*, with_settings: bool) -> argparse.ArgumentParser:
     sub["predict"].add_argument(
         "--trim", action=argparse.BooleanOptionalAction, help="keep only each sound's loudest word, as for pretrained"
     )
+
+    add = sub["report"].add_argument
+    add("run", metavar="RUN", help="a run's folder")
+    add("data", nargs="?", metavar="DATA", help="samples to score in place of the run's validation samples")
+    add("--split", help="of DATA; the default is a file's own split, and otherwise test")
+    add("--out", required=True, metavar="FILE.html")
+    add("--overwrite", action="store_true")
 
     add = sub["encode"].add_argument
     add("audio", metavar="AUDIO", help="a sound file, or a folder or zip with one class for each subfolder")

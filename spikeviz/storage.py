@@ -17,6 +17,11 @@ def home() -> Path:
     return Path(os.environ.get("SPIKEVIZ_HOME") or platformdirs.user_data_dir("spikeviz")).expanduser().absolute()
 
 
+def refuse_existing(path: Path, overwrite: bool) -> None:
+    if path.exists() and not overwrite:
+        raise StorageError(f"{path} exists. Choose another name, or pass overwrite=True (--overwrite).")
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
     """Report a failure of the disk as one that names `path`."""

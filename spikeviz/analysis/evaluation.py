@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from spikeviz.analysis.edits import Edit
+from spikeviz.analysis.recording import softmax
 from spikeviz.errors import DataError
 
 if TYPE_CHECKING:
@@ -28,6 +30,7 @@ class Evaluation:
     loss: float
     trained_on: int
     synthetic: bool = False
+    edits: tuple[Edit, ...] = ()
 
     @property
     def samples(self) -> int:
@@ -51,6 +54,20 @@ class Evaluation:
         """The positions of the samples in one cell of `confusion`."""
         return np.flatnonzero((self.labels == label) & (self.predictions == prediction))
 
+    def mistakes(self) -> "pd.DataFrame":
+        """The wrong answers, by position in the data, with the most confident first.
+
+        `confidence` is the answer's share of the softmax of the scores.
+        """
+        import pandas as pd
+
+        wrong, names = np.flatnonzero(self.predictions != self.labels), np.array(self.class_names, object)
+        columns = {"true": names[self.labels[wrong]], "answer": names[self.predictions[wrong]]}
+        columns |= {"confidence": softmax(self.scores[wrong]).max(axis=1)}
+        columns |= {} if self.speakers is None else {"speaker": self.speakers[wrong]}
+        table = pd.DataFrame(columns, index=pd.Index(wrong, name="position"))
+        return table.sort_values("confidence", ascending=False, kind="stable")
+
     def by_class(self) -> "pd.DataFrame":
         """Accuracy and number of samples for each class that occurs."""
         return self._grouped(self.labels).rename(index=dict(enumerate(self.class_names))).rename_axis("class")
@@ -66,9 +83,12 @@ class Evaluation:
         return pd.Series(self.predictions == self.labels).groupby(keys).agg(accuracy="mean", samples="size")
 
     def __repr__(self) -> str:
-        samples = f"{self.samples:,}{' synthetic' * self.synthetic} samples"
-        text = f"{self.accuracy:.1%} right on {samples} of the {self.split!r} split"
-        if self.trained_on:
-            share = "all" if self.trained_on == self.samples else f"{self.trained_on:,}"
-            text += f" (the model was trained on {share} of them)"
-        return text
+        text = f"{self.accuracy:.1%} right on {scope(self.samples, self.split, self.synthetic, self.trained_on)}"
+        return text + f", after: {', '.join(edit.title for edit in self.edits)}" * bool(self.edits)
+
+
+def scope(samples: int, split: str, synthetic: bool, trained_on: int) -> str:
+    """What every score says about its samples."""
+    text = f"{samples:,}{' synthetic' * synthetic} samples of the {split!r} split"
+    share = "all" if trained_on == samples else f"{trained_on:,}"
+    return text + f" (the model was trained on {share} of them)" * bool(trained_on)

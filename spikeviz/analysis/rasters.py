@@ -9,6 +9,7 @@ import numpy as np
 from spikeviz.data.binning import Binning
 from spikeviz.data.dataset import Dataset
 from spikeviz.data.sample import Sample
+from spikeviz.progress import tracked
 
 
 class BinningCost(NamedTuple):
@@ -43,4 +44,5 @@ def event_counts(sample: Sample, start_ms: float, end_ms: float) -> np.ndarray:
 def class_averages(data: Dataset, binning: Binning) -> dict[int, np.ndarray]:
     """The mean count in each bin, as (time, channel), for each label that occurs."""
     classes = {label: data[data.labels == label] for label in np.unique(data.labels).tolist()}
-    return {label: binning.total(samples, data.n_channels) / len(samples) for label, samples in classes.items()}
+    each = tracked(classes.items(), len(classes))
+    return {label: binning.total(samples, data.n_channels) / len(samples) for label, samples in each}

@@ -6,8 +6,15 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from spikeviz.data.sample import Sample
+from spikeviz.errors import DataError, SettingsError
 
 Kind = Literal["counts", "spikes", "membrane", "readout", "integral"]
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    """Over the last axis."""
+    powers = np.exp(scores.astype(float) - scores.max(axis=-1, keepdims=True))
+    return powers / powers.sum(axis=-1, keepdims=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +47,10 @@ class Recording:
     scores: np.ndarray
     duration_ms: float
     traces: list[Trace]
+    accumulator: str = "integral"
+    """How the readout becomes `integral`: as the setting `loss` says."""
+    skipped: int = 0
+    """How many first steps `integral` leaves out."""
 
     def trace(self, kind: Kind, layer: int | None = None) -> Trace:
         return {(trace.kind, trace.layer): trace for trace in self.traces}[kind, layer]
@@ -47,6 +58,10 @@ class Recording:
     @property
     def prediction(self) -> int:
         return int(self.scores.argmax())
+
+    @property
+    def probabilities(self) -> np.ndarray:
+        return softmax(self.scores)
 
     @property
     def layers(self) -> list[Layer]:
@@ -67,6 +82,28 @@ class Recording:
         spikes = self.layers[layer].spikes.sum(axis=0)
         distance = np.abs(spikes - np.median(spikes[spikes > 0])) if spikes.any() else spikes
         return sorted(np.argsort(distance, kind="stable")[:count].tolist())
+
+    def pair(self, answer: int | str | None = None, rival: int | str | None = None) -> tuple[int, int]:
+        """Two classes to compare, each given by name or index.
+
+        The first is the prediction unless it is given. The second is the true class if that differs, and
+        otherwise the best of the others.
+        """
+        first = self.prediction if answer is None else self._index(answer)
+        others = [i for i in (self.label, *np.argsort(-self.scores, kind="stable").tolist()) if i not in (first, -1)]
+        if not others:
+            raise DataError("This model knows only one class, so there is no other to compare it with.")
+        second = others[0] if rival is None else self._index(rival)
+        if first == second:
+            raise SettingsError(f"The answer and its rival are both “{self.class_names[first]}”. Give two classes.")
+        return first, second
+
+    def _index(self, name: int | str) -> int:
+        if isinstance(name, str) and name in self.class_names:
+            return self.class_names.index(name)
+        if isinstance(name, int | np.integer) and 0 <= name < len(self.class_names):
+            return int(name)
+        raise SettingsError(f"The model has no class {name!r}. It has: {', '.join(self.class_names)}.")
 
     def __repr__(self) -> str:
         return f"<Recording of {self.sample.title}, answered “{self.class_names[self.prediction]}”>"

@@ -91,6 +91,13 @@ class Binning:
             self._add(raster, spikes, n_channels)
         return raster
 
+    def bins_of(self, sample: Sample) -> np.ndarray:
+        """Each spike's place in the flattened raster, or -1 if it is cropped."""
+        positions, columns = sample.times_ms * self.grid[0], self.shape(sample.n_channels)[1]
+        return np.where(
+            positions < self.grid[1], positions.astype(np.int64) * columns + sample.channels // self.pool, -1
+        )
+
     @cached_property
     def grid(self) -> tuple[float, float]:
         """What turns a time into a position among the bins, and the position from which spikes are cropped."""

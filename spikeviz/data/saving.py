@@ -10,8 +10,8 @@ import numpy as np
 from spikeviz.data.formats.hdf5 import VERSION, Hdf5Source
 from spikeviz.data.source import Source
 from spikeviz.data.times import to_ms
-from spikeviz.errors import DataError, SettingsError, StorageError
-from spikeviz.storage import atomic
+from spikeviz.errors import DataError, SettingsError
+from spikeviz.storage import atomic, refuse_existing
 
 if TYPE_CHECKING:
     from spikeviz.data.dataset import Dataset
@@ -22,8 +22,7 @@ def save(data: "Dataset", path: Path, *, overwrite: bool, progress: bool) -> Non
 
     if path.suffix.lower() not in (".h5", ".hdf5"):
         raise SettingsError(f"Datasets are saved as HDF5, so the name must end in .h5, unlike {path.name}.")
-    if path.exists() and not overwrite:
-        raise StorageError(f"{path} exists. Choose another name, or pass overwrite=True (--overwrite).")
+    refuse_existing(path, overwrite)
     if not len(data):
         raise DataError("There are no samples to save.")
     with atomic(path) as stream, h5py.File(stream, "w") as file:

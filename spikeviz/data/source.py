@@ -13,6 +13,7 @@ from spikeviz.data.naming import MAX_CLASSES, UNLABELLED, Classes
 from spikeviz.data.options import MAX_CHANNELS, Options
 from spikeviz.data.times import to_ms
 from spikeviz.errors import DataError
+from spikeviz.progress import tracked
 
 MAX_SAMPLES = 10_000_000
 MAX_TIME_MS = 1e10
@@ -97,8 +98,9 @@ class Source:
         return ear.CHANNELS if used == 0 or _from_the_ear(used) else used
 
     def extent(self, rows: np.ndarray) -> Extent:
-        for _ in self.stored(np.sort(rows[self._extent.counts[rows] < 0])):
-            pass
+        if len(unread := np.sort(rows[self._extent.counts[rows] < 0])):
+            for _ in tracked(self.stored(unread), len(unread)):
+                pass
         return Extent(*(values[rows] for values in self._extent))
 
     def read(self, rows: np.ndarray) -> Iterator[Spikes]:

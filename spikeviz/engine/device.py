@@ -1,8 +1,10 @@
 """Choose the engine for the device, and spread compiled calls over its cores."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from typing import TypeVar
 
 import jax
@@ -17,6 +19,16 @@ _THREADS = ThreadPoolExecutor(max(CORES, 2), thread_name_prefix="spikeviz-engine
 def side_by_side(function: Callable[[_In], _Out], items: Iterable[_In]) -> Iterator[_Out]:
     """`map`, on a thread for each core."""
     return _THREADS.map(lambda item: jax.block_until_ready(function(item)), items)
+
+
+def ahead(function: Callable[[_In], _Out], items: Iterable[_In]) -> Iterator[_Out]:
+    """`side_by_side`, only a little ahead of its reader. So results never pile up, and other work gets its turn."""
+    pending: deque[Iterator[_Out]] = deque()
+    for item in items:
+        pending.append(side_by_side(function, [item]))
+        if len(pending) > CORES:
+            yield from pending.popleft()
+    yield from chain.from_iterable(pending)
 
 
 def default_engine() -> str:

@@ -207,7 +207,10 @@ class Config(BaseModel):
     def suited_to(self, data: Dataset) -> "Config":
         """With the preset's settings for speech, if `data` is from the ear. What was set already stays."""
         speech = PRESETS[self.preset].for_speech if self.preset in PRESETS and data.n_channels == ear.CHANNELS else {}
-        return self.model_copy(update={name: speech[name] for name in speech.keys() - self.model_fields_set})
+        update = {name: speech[name] for name in speech.keys() - self.model_fields_set}
+        if "input_gain" in update and "dt_ms" not in update:  # a shorter step holds fewer spikes, which fire no neuron
+            update["input_gain"] *= max(speech.get("dt_ms", Config().dt_ms) / self.dt_ms, 1)
+        return self.model_copy(update=update)
 
     def fitted_to(self, data: Dataset) -> "Config":
         """Fill in every setting that comes from the data, and refuse a run too large for memory."""

@@ -47,6 +47,10 @@ def rate_penalty(config: Config, rates_hz: jax.Array) -> jax.Array:
     return config.rate_penalty * jnp.mean((rates_hz - nearest) ** 2)
 
 
+def skipped(config: Config, steps: int) -> int:
+    """How many of the readout's first steps the loss leaves out."""
+    return min(round(config.skip_ms / config.dt_ms), steps // 4)
+
+
 def _evidence(config: Config, readout: jax.Array) -> jax.Array:
-    skipped = min(round(config.skip_ms / config.dt_ms), len(readout) // 4)
-    return ACCUMULATORS[config.loss].evidence(readout[skipped:])
+    return ACCUMULATORS[config.loss].evidence(readout[skipped(config, len(readout)) :])

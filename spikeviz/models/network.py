@@ -1,8 +1,9 @@
 """Layers of spiking neurons and a readout, as Haiku modules."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from importlib import import_module
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import haiku as hk
 import jax
@@ -16,11 +17,20 @@ from spikeviz.models.own import OwnNeuron, check_own
 
 
 class Activity(NamedTuple):
-    """Every array is (time, sample, neuron)."""
+    """Traces are (time, sample, neuron)."""
 
     spikes: list[jax.Array]
     membranes: list[jax.Array]
     readout: jax.Array
+    constants: list[dict[str, jax.Array]]
+    """For each layer, such values as time constants, with one for each neuron."""
+
+
+class Taps(NamedTuple):
+    """What an analysis changes in a network: each layer's thresholds, and which trace stands for `membranes`."""
+
+    thresholds: list[Any]
+    choice: Any
 
 
 class SpikingLayer(hk.Module):
@@ -28,16 +38,17 @@ class SpikingLayer(hk.Module):
         super().__init__(name=name)
         self.neuron, self.size = neuron, size
 
-    def __call__(self, x: jax.Array, gain: float) -> tuple[jax.Array, jax.Array]:
+    def __call__(self, x: jax.Array, gain: float, tap: Any) -> tuple[Any, dict[str, jax.Array]]:
         neuron, recurrent = self.neuron, None
         drive = _project(neuron, x, gain, self.size)
         if neuron.config.recurrent:
             recurrent = weights.parameter("w_rec", (self.size, self.size), neuron.recurrent_weights())
-        constants = neuron.constants(self.size)
+        constants, described = neuron.described_constants(self.size)
         if hk.running_init():
             neuron.check(constants, drive[0])
-        traces = neuron.engine.run_layer(neuron.step, constants, neuron.n_states, drive, recurrent)
-        return jax.tree.map(lambda trace: jnp.pad(trace, ((neuron.latency, 0), (0, 0), (0, 0)))[: len(x)], traces)
+        step, constants = (neuron.tapped_step(), (constants, *tap)) if tap else (neuron.step, constants)
+        traces = neuron.engine.run_layer(step, constants, neuron.n_states, drive, recurrent)
+        return [jnp.pad(trace, ((neuron.latency, 0), (0, 0), (0, 0)))[: len(x)] for trace in traces], described
 
 
 class Readout(hk.Module):
@@ -69,31 +80,56 @@ class Network:
         check_own(config.neuron, own)
         return cls(config.structure, config.binning().shape(n_channels)[1], n_classes, own)
 
+    @property
+    def neuron(self) -> Neuron:
+        kind = self.own.kind if self.own else NEURONS[self.config.neuron]
+        return kind(self.config, import_module(f"spikeviz.engine.{self.engine}"))
+
+    @cached_property
+    def uses_threshold(self) -> bool:
+        """Whether `Taps.thresholds` can have an effect. A user's neuron may spike without `fire`."""
+        used: list[bool] = []
+        neuron = self.neuron
+
+        def step(x: jax.Array) -> None:
+            constants, state = neuron.constants(len(x)), (x[None],) * neuron.n_states
+            traced = jax.make_jaxpr(lambda level: neuron.tapped_step()((constants, level, 0), state, x[None]))(x).jaxpr
+            used.extend(atom is traced.invars[0] for equation in traced.eqns for atom in equation.invars)
+
+        weights.initial(step, 0, jax.ShapeDtypeStruct(self.config.hidden[:1], jnp.float32))
+        return any(used)
+
     def init(self, seed: int) -> weights.Params:
         rasters = jax.ShapeDtypeStruct((1, 1, self.n_inputs), jnp.uint8)
         return weights.initial(replace(self, engine="scan")._run, seed, rasters)
 
-    def apply(self, params: weights.Params, rasters: jax.Array, noise: jax.Array | None = None) -> Activity:
+    def apply(
+        self, params: weights.Params, rasters: jax.Array, noise: jax.Array | None = None, taps: Taps | None = None
+    ) -> Activity:
         """Run on (time, sample, channel) counts. In training, `noise` has a uint32 for each sample's dropout."""
-        return hk.transform(self._run).apply(params, None, rasters, noise)
+        return hk.transform(self._run).apply(params, None, rasters, noise, taps)
 
-    def _run(self, rasters: jax.Array, noise: jax.Array | None = None) -> Activity:
-        config = self.config
-        kind = self.own.kind if self.own else NEURONS[config.neuron]
-        neuron = kind(config, import_module(f"spikeviz.engine.{self.engine}"))
+    def read_out(self, params: weights.Params, spikes: jax.Array) -> jax.Array:
+        """The readout alone, from the last layer's spikes."""
+        return hk.transform(lambda: Readout(self.neuron, self.n_classes)(spikes, 1.0)).apply(params, None)
+
+    def _run(self, rasters: jax.Array, noise: jax.Array | None = None, taps: Taps | None = None) -> Activity:
+        config, neuron = self.config, self.neuron
         x, gain = jnp.asarray(rasters), config.input_gain or 1.0
         if config.sqrt_counts:
             x = jnp.sqrt(x.astype(jnp.float32))
-        spikes, membranes = [], []
+        spikes, membranes, constants = [], [], []
         for i, size in enumerate(config.hidden):
-            x, membrane = SpikingLayer(neuron, size, f"layer_{i}")(x, gain)
+            tap = (taps.thresholds[i], taps.choice) if taps else None
+            (x, membrane), described = SpikingLayer(neuron, size, f"layer_{i}")(x, gain, tap)
+            constants.append(described)
             spikes.append(x)
             membranes.append(membrane)
             gain = 1.0
             if noise is not None and config.dropout:
                 noise = _scrambled(noise + 1)
                 x, gain = _dropped(x, config.dropout, noise), 1 / (1 - config.dropout)
-        return Activity(spikes, membranes, Readout(neuron, self.n_classes)(x, gain))
+        return Activity(spikes, membranes, Readout(neuron, self.n_classes)(x, gain), constants)
 
 
 def _dropped(x: jax.Array, share: float, noise: jax.Array) -> jax.Array:

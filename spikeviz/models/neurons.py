@@ -1,7 +1,8 @@
 """Neuron models, one step each. The threshold is 1, and all state starts at zero."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import wraps
 from types import ModuleType
 from typing import Any, ClassVar
 
@@ -24,9 +25,13 @@ class Neuron:
 
     config: Config
     engine: ModuleType = scan
+    _threshold: Any = field(default=THRESHOLD, compare=False)
+    _notes: dict[str, Any] = field(default_factory=dict, compare=False)
 
     n_states: ClassVar[int] = 2
     """How many numbers a neuron carries from one step to the next."""
+    state_names: ClassVar[tuple[str | None, ...]] = ()
+    """What plots call each of those. One that is None is not drawn."""
     latency: ClassVar[int] = 0
     """Steps from a potential's crossing to its spike's arrival in the next layer."""
 
@@ -53,14 +58,17 @@ class Neuron:
 
     def learnt(self, name: str, size: int, low: float, high: float) -> jax.Array:
         """One learnt value for each neuron, which starts anywhere between `low` and `high` and stays there."""
-        return weights.ranged(name, size, low, high)
+        return self._noted(name, weights.ranged(name, size, low, high))
 
-    def decay(self, tau_ms: Any) -> Any:
-        """What is left after one step, with this time constant."""
-        return (math.exp if isinstance(tau_ms, int | float) else jnp.exp)(-self.config.dt_ms / tau_ms)
+    def decay(self, tau_ms: Any, name: str | None = None) -> Any:
+        """What is left after one step, with this time constant. Views list a fixed one under `name`."""
+        fixed = isinstance(tau_ms, int | float)
+        if name or fixed:
+            self._noted(name or f"tau_{len(self._notes) + 1}", tau_ms)
+        return (math.exp if fixed else jnp.exp)(-self.config.dt_ms / tau_ms)
 
     def fire(self, potential: jax.Array) -> jax.Array:
-        return spike(self.config.surrogate, potential - THRESHOLD)
+        return spike(self.config.surrogate, potential - self._threshold)
 
     def reset(self, potential: jax.Array, spikes: jax.Array) -> jax.Array:
         return potential * (1 - jax.lax.stop_gradient(spikes))
@@ -79,6 +87,38 @@ class Neuron:
         if found != [(current.shape, current.dtype)] * (self.n_states + 2):
             raise SettingsError(rule)
 
+    def described_constants(self, size: int) -> tuple[Any, dict[str, jax.Array]]:
+        """`constants`, and the named values that they were made from, with one for each neuron."""
+        neuron = replace(self, _notes={})
+        constants = neuron.constants(size)
+        return constants, {name: jnp.full(size, value, jnp.float32) for name, value in neuron._notes.items()}
+
+    def tapped_step(self) -> scan.Step:
+        """`step`, whose constants are now (its own, the threshold, a choice of trace). None of them needs compiling.
+
+        The trace comes in the potential's place: 0 is the potential, 1 the input current, and the states follow.
+        """
+
+        @wraps(self.step)
+        def step(constants: Any, state: Any, current: jax.Array) -> Stepped:
+            own, threshold, choice = constants
+            state, spikes, trace = replace(self, _threshold=threshold).step(own, state, current)
+            for i, value in enumerate((current, *state), 1):
+                trace = jnp.where(choice == i, value, trace)
+            return state, spikes, trace
+
+        return step
+
+    @classmethod
+    def trace_names(cls) -> dict[int, str]:
+        """Each choice of trace that is worth drawing beside the potential."""
+        names = cls.state_names or [f"state {i + 1}" for i in range(cls.n_states)]
+        return {choice: name for choice, name in enumerate(["input current", *names[: cls.n_states]], 1) if name}
+
+    def _noted(self, name: str, value: Any) -> Any:
+        self._notes[name] = value
+        return value
+
 
 def _leak(constants: Any, state: Any, x: jax.Array) -> Stepped:
     y = constants[0] * state[0] + constants[1] * x
@@ -88,8 +128,10 @@ def _leak(constants: Any, state: Any, x: jax.Array) -> Stepped:
 class CubaLIF(Neuron):
     """I = b I + x;  u' = a u + (1 - a) I;  z = H(u' - 1);  u = u' (1 - z)."""
 
+    state_names: ClassVar[tuple[str | None, ...]] = (None, "synaptic current")
+
     def constants(self, size: int) -> Any:
-        return self.decay(self.config.tau_mem_ms), self.decay(self.config.tau_syn_ms)
+        return self.decay(self.config.tau_mem_ms, "tau_mem"), self.decay(self.config.tau_syn_ms, "tau_syn")
 
     def step(self, constants: Any, state: Any, current: jax.Array) -> Stepped:
         (a, b), (u, i) = constants, state
@@ -102,8 +144,10 @@ class CubaLIF(Neuron):
 class LIF(CubaLIF):
     """The current-based neuron with b = 0."""
 
+    state_names = (None, None)
+
     def constants(self, size: int) -> Any:
-        return self.decay(self.config.tau_mem_ms), 0.0
+        return self.decay(self.config.tau_mem_ms, "tau_mem"), 0.0
 
 
 class AdaptiveLIF(Neuron):
@@ -112,6 +156,8 @@ class AdaptiveLIF(Neuron):
     u' = alpha u + (1 - alpha)(x - w);  z = H(u' - 1);  u = u' (1 - z);  w = beta w + (1 - beta)(a u + b z).
     """
 
+    state_names = (None, "adaptation")
+
     def constants(self, size: int) -> Any:
         dt, tau = self.config.dt_ms, self.config.tau_mem_ms
         alpha = self.decay(self.learnt("tau_u", size, tau, 5 * tau))
@@ -119,7 +165,7 @@ class AdaptiveLIF(Neuron):
         q = 480 / dt
         diverges_from = (1 + alpha) * (1 + beta) / jnp.maximum((1 - alpha) * (1 - beta), 1e-9)
         a = jnp.minimum(self.learnt("a", size, 0, q), 0.9 * jax.lax.stop_gradient(diverges_from))
-        return alpha, beta, a, self.learnt("b", size, 0, 2 * q)
+        return alpha, beta, self._noted("a", a), self.learnt("b", size, 0, 2 * q)
 
     def step(self, constants: Any, state: Any, current: jax.Array) -> Stepped:
         (alpha, beta, a, b), (u, w) = constants, state
@@ -141,17 +187,19 @@ class SpyxLIF(Neuron):
     the spike on one step later, is the same arithmetic in the form that the other neurons have.
     """
 
+    state_names = (None, "synaptic current")
     latency = 1
 
     def constants(self, size: int) -> Any:
-        return self._shared("alpha", self.config.tau_syn_ms), self._shared("beta", self.config.tau_mem_ms)
+        alpha = self.shared_decay("alpha", self.config.tau_syn_ms, "tau_syn")
+        return alpha, self.shared_decay("beta", self.config.tau_mem_ms, "tau_mem")
 
     def step(self, constants: Any, state: Any, current: jax.Array) -> Stepped:
         (alpha, beta), (v, i) = constants, state
         i = alpha * i + current
         v = beta * v + i
         s = self.fire(v)
-        return (v - s, i), s, v
+        return (v - s * self._threshold, i), s, v
 
     def input_weights(self, n_inputs: int, size: int) -> tuple[jax.Array, jax.Array]:
         return weights.parameter("w", (n_inputs, size), weights.truncated_normal()), jnp.zeros(size, jnp.float32)
@@ -161,10 +209,15 @@ class SpyxLIF(Neuron):
 
     def read_out(self, x: jax.Array) -> jax.Array:
         """y = beta y + x."""
-        return self.engine.run_layer(_leak, (self._shared("beta", self.config.tau_out_ms), 1.0), 1, x, None)[0]
+        beta = self.shared_decay("beta", self.config.tau_out_ms)
+        return self.engine.run_layer(_leak, (beta, 1.0), 1, x, None)[0]
 
-    def _shared(self, name: str, tau_ms: float) -> jax.Array:
-        return jnp.clip(weights.parameter(name, (), weights.constant(self.decay(tau_ms))), 0, 1)
+    def shared_decay(self, parameter: str, tau_ms: float, name: str | None = None) -> jax.Array:
+        """One learnt decay for the whole layer."""
+        decay = jnp.clip(weights.parameter(parameter, (), weights.constant(self.decay(tau_ms, name))), 0, 1)
+        if name:
+            self._noted(name, self.config.dt_ms / jnp.log(1 / decay))
+        return decay
 
 
 NEURONS: dict[str, type[Neuron]] = {"adlif": AdaptiveLIF, "cuba": CubaLIF, "lif": LIF, "spyx": SpyxLIF}

@@ -1,13 +1,23 @@
-"""Learning curves, from a run's `batches` and `history` tables."""
+"""How a run learns: its curves, one sample through its checkpoints, and its neurons' health."""
+
+from collections.abc import Mapping
+from functools import partial
+from itertools import pairwise
+from typing import Any
 
 import holoviews as hv
 import numpy as np
 import pandas as pd
 
-from spikeviz.plots.style import ACCENT, MUTED, SECOND, framed
+from spikeviz.analysis import Diagnosis, Progression
+from spikeviz.analysis.health import SATURATED
+from spikeviz.plots.marks import by_class, faint_lines, guide, labelled, line, texts
+from spikeviz.plots.style import ACCENT, LINE_COLORS, MUTED, SECOND, framed
+from spikeviz.plots.traces import name_lines
 
 EPOCH = hv.Dimension("epoch", label="Epoch")
-MOST_POINTS = 5000
+MOST_POINTS, _FAINT_POINTS = 5000, 60
+Earlier = Mapping[str, pd.DataFrame] | None
 _BATCH_METRICS = {
     "loss": (
         hv.Dimension("loss", label="Loss"),
@@ -21,35 +31,100 @@ _BATCH_METRICS = {
 
 
 def batch_curve(
-    batches: pd.DataFrame, history: pd.DataFrame, metric: str = "loss", *, epochs: int | None = None, height: int = 280
+    batches: pd.DataFrame,
+    history: pd.DataFrame,
+    metric: str = "loss",
+    *,
+    epochs: int | None = None,
+    earlier: Earlier = None,
+    height: int = 280,
 ) -> hv.Overlay:
-    """A metric for each batch, and on validation if it is measured there. Very long runs show means of batches."""
+    """A metric for each batch, and on validation if it is measured there. Very long runs show means of batches.
+
+    `earlier` has other runs' `batches` by name, to draw faintly behind.
+    """
     dimension, title = _BATCH_METRICS.get(metric) or (hv.Dimension(metric), f"{metric} for each batch")
-    x, y = batches["epoch"].to_numpy(np.float32), np.asarray(batches.get(metric, []), np.float32)
-    if (group := len(x) // MOST_POINTS + 1) > 1:
-        x, y = (values[: len(x) // group * group].reshape(-1, group).mean(axis=1) for values in (x, y))
+    x, y = _means(batches, metric, MOST_POINTS)
+    others = {name: _means(table, metric, _FAINT_POINTS) for name, table in (earlier or {}).items()}
     held_out = _column(history, f"val_{metric}")
-    top = _round_up(max(y.max(initial=0), held_out[1].max(initial=0)))
+    highest = [y.max(initial=0), held_out[1].max(initial=0)]
+    top = _round_up(max(*highest, *(min(np.median(y), 4 * highest[0]) for _, y in others.values() if len(y))))
     layers = [
-        hv.Curve((x, y), EPOCH, dimension).opts(color=ACCENT, line_width=1),
-        hv.Scatter((x[-1:], y[-1:]), EPOCH, dimension).opts(color=ACCENT, size=6),
+        hv.Curve((x, y), EPOCH, dimension, cdims={"series": "batches"}).opts(color=ACCENT, line_width=1),
+        hv.Scatter((x[-1:], y[-1:]), EPOCH, dimension, cdims={"series": ""}).opts(color=ACCENT, size=6),
     ]
     if f"val_{metric}" in history:
-        layers.append(hv.Scatter(held_out, EPOCH, dimension).opts(color=SECOND, size=8, tools=["hover"]))
-    end = epochs or float(x.max(initial=1))
+        points = hv.Scatter(held_out, EPOCH, dimension, cdims={"series": "validation"})
+        layers.append(points.opts(color=SECOND, size=8, tools=["hover"]))
+    return _before_others(layers, others, title, epochs or float(x.max(initial=1)), top, height)
+
+
+def accuracy_curve(
+    history: pd.DataFrame, chance: float, *, epochs: int | None = None, earlier: Earlier = None, height: int = 280
+) -> hv.Overlay:
+    """Accuracy in each epoch, in training and on validation, above the line that guessing reaches.
+
+    `earlier` has other runs' `history` by name. Their validation accuracy is drawn faintly behind.
+    """
+    percent, end = hv.Dimension("accuracy", label="Accuracy", unit="%"), epochs or max(len(history), 1)
+    layers = [guide([0, 2 * end], [100 * chance] * 2, EPOCH, percent, "chance")]
+    for column, series, color in (("accuracy", "training", ACCENT), ("val_accuracy", "validation", SECOND)):
+        x, y = _column(history, column)
+        layers.append(hv.Curve((x, 100 * y), EPOCH, percent, cdims={"series": series}).opts(color=color))
+        layers.append(
+            hv.Scatter((x, 100 * y), EPOCH, percent, cdims={"series": ""}).opts(color=color, size=7, tools=["hover"])
+        )
+    title = "Right answers in training (blue), on validation (orange) and by chance (dashed)"
+    others = {name: _column(table, "val_accuracy") for name, table in (earlier or {}).items()}
+    return _before_others(layers, {name: (x, 100 * y) for name, (x, y) in others.items()}, title, end, 102, height)
+
+
+def through_training(progression: Progression, *, marked: int = -1, height: int = 300) -> hv.Overlay:
+    """Each class's probability at each checkpoint. The dashed line is at the one with the index `marked`."""
+    y, epochs = hv.Dimension("probability", label="Probability", unit="%"), progression.epochs
+    forward, names = [int(progression.scores[marked].argmax()), progression.label], progression.class_names
+    lines, ends = by_class(epochs, 100 * progression.probabilities, EPOCH, y, names, forward)
+    end = float(epochs[-1]) or 1
+    return framed(
+        labelled([*lines, guide([epochs[marked]] * 2, [0, 102], EPOCH, y, "")], ends, end * 1.01, (0, 102), gap=0.06),
+        f"What it makes of {progression.sample.title} as it learns",
+        height=height,
+        xlim=(0, end * 1.25),
+        hooks=[partial(name_lines, names)],
+    )
+
+
+def diagnosis(found: Diagnosis, *, height: int = 240) -> hv.Overlay:
+    """Each layer's neurons, from the quietest to the busiest."""
+    x = hv.Dimension("rank", label="Neurons, quietest first", unit="%")
+    y = hv.Dimension("firing", label="Steps with a spike", unit="%")
+    lines, ends = [guide([0, 100], [100 * SATURATED] * 2, x, y, "saturated")], []
+    for i, (name, shares) in enumerate(zip(found.layers.index, found.firing, strict=False)):
+        color, ranks = LINE_COLORS[i % len(LINE_COLORS)], np.linspace(0, 100, len(shares))
+        lines.append(line(ranks, 100 * np.sort(shares), x, y, name, line_color=color, line_width=2))
+        ends.append((100 * shares.max(), name, color))
+    title = "Neurons at zero are silent; above the dashes, saturated"
+    return framed(labelled(lines, ends, 101, (-3, 103), gap=0.08), title, height=height, xlim=(0, 118))
+
+
+def _before_others(layers: list[Any], others: dict[str, Any], title: str, end: float, top: float, height: int) -> Any:
+    if others := {name: (x, y) for name, (x, y) in others.items() if len(x)}:
+        axes, lasts = layers[0].dimensions(), np.array([(x[-1], min(y[-1], top)) for x, y in others.values()])
+        end = max(end, lasts[:, 0].max())
+        heights = lasts[:, 1] + 0.035 * top
+        for i, j in pairwise(np.argsort(heights)):  # names that end side by side move apart
+            heights[j] = max(heights[j], heights[i] + 0.06 * top * (abs(lasts[i, 0] - lasts[j, 0]) < end / 8))
+        heights -= (heights.max() - 0.97 * top).clip(min=0) * (heights > 0.7 * top)
+        names = texts(lasts[:, 0], heights, list(others), [MUTED] * len(others), *axes, text_align="right")
+        layers = [faint_lines(list(others.values()), list(others), *axes, line_width=2), *layers, names]
     return framed(hv.Overlay(layers), title, height=height, xlim=(0, end * 1.02), ylim=(0, top))
 
 
-def accuracy_curve(history: pd.DataFrame, chance: float, *, epochs: int | None = None, height: int = 280) -> hv.Overlay:
-    """Accuracy in each epoch, in training and on validation, above the line that guessing reaches."""
-    percent, end = hv.Dimension("accuracy", label="Accuracy", unit="%"), epochs or max(len(history), 1)
-    layers = [hv.Curve(([0, 2 * end], [100 * chance] * 2), EPOCH, percent).opts(color=MUTED, line_dash="dashed")]
-    for column, color in (("accuracy", ACCENT), ("val_accuracy", SECOND)):
-        x, y = _column(history, column)
-        layers.append(hv.Curve((x, 100 * y), EPOCH, percent).opts(color=color))
-        layers.append(hv.Scatter((x, 100 * y), EPOCH, percent).opts(color=color, size=7, tools=["hover"]))
-    title = "Right answers in training (blue), on validation (orange) and by chance (dashed)"
-    return framed(hv.Overlay(layers), title, height=height, xlim=(0, end * 1.02), ylim=(0, 102))
+def _means(batches: pd.DataFrame, metric: str, most: int) -> tuple[np.ndarray, np.ndarray]:
+    x, y = batches["epoch"].to_numpy(np.float32), np.asarray(batches.get(metric, []), np.float32)
+    if (group := len(x) // most + 1) > 1:
+        x, y = (values[: len(x) // group * group].reshape(-1, group).mean(axis=1) for values in (x, y))
+    return x, y
 
 
 def _column(history: pd.DataFrame, name: str) -> tuple[np.ndarray, np.ndarray]:

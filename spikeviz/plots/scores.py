@@ -1,5 +1,6 @@
-"""Plots of an evaluation."""
+"""Plots of scores over a dataset."""
 
+import textwrap
 from typing import Any, Literal
 
 import holoviews as hv
@@ -7,8 +8,12 @@ import numpy as np
 from bokeh.models.formatters import CustomJSTickFormatter
 from bokeh.models.ranges import FactorRange
 
-from spikeviz.analysis import Evaluation
-from spikeviz.plots.style import ACCENT, class_color, framed, shades
+from spikeviz.analysis import Evaluation, ScoreCurves
+from spikeviz.data.dataset import Dataset
+from spikeviz.errors import DataError
+from spikeviz.plots.marks import guide, labelled, line, widened
+from spikeviz.plots.spikes import raster
+from spikeviz.plots.style import ACCENT, LINE_COLORS, TIME, class_color, framed, grid, shades
 
 TRUE, ANSWER = hv.Dimension("true", label="True class"), hv.Dimension("answer", label="Answer")
 
@@ -38,7 +43,7 @@ def confusion(
         tools=["hover"],
         hover_tooltips=[("True class", "@true"), ("Answer", "@answer"), ("Samples", "@samples")],
         active_tools=[],
-        toolbar=None,
+        default_tools=["save"],
         hooks=[_short_names],
     )
 
@@ -71,9 +76,46 @@ def accuracy_by(evaluation: Evaluation, key: Literal["class", "speaker"] = "clas
         tools=["hover"],
         hover_tooltips=[(key.capitalize(), "@group"), ("Accuracy", "@accuracy{0.0}%"), ("Samples", "@samples")],
         active_tools=[],
-        toolbar=None,
+        default_tools=["save"],
         hooks=[_short_names],
     )
+
+
+def score_curves(curves: ScoreCurves, *, height: int = 290) -> hv.Overlay:
+    """The result of `accuracy_over_time`, `removal_curves` or `robustness`. A dashed line is chance, or zero."""
+    table, percent = curves.table, curves.chance is not None
+    x = hv.Dimension("x", label=table.index.name)
+    y = hv.Dimension("y", label=table.columns.name, unit="%" if percent else None)
+    at, values = table.index.to_numpy(float), table.to_numpy(float) * (100 if percent else 1)
+    first, last = 0.0 if x.label == TIME.pprint_label else at[0], at[-1]
+    lines = [guide([first, last], [100 * (curves.chance or 0)] * 2, x, y, "chance" if percent else "")]
+    colors, span = [LINE_COLORS[i % len(LINE_COLORS)] for i in range(values.shape[1])], (last - first) or 1
+    for name, column, color in zip(table.columns, values.T, colors, strict=True):
+        lines.append(line(at, column, x, y, name, line_color=color, line_width=2))
+    ends, ylim = (
+        list(zip(values[-1], table.columns, colors, strict=True)),
+        (0, 102) if percent else widened({}, "", values),
+    )
+    room = 0.06 + 0.027 * max(map(len, table.columns))
+    return framed(
+        labelled(lines, ends, last + 0.015 * span, ylim, gap=0.08),
+        f"{curves.title}\n{textwrap.fill(f'on {curves.scope}', 58)}",
+        height=height,
+        xlim=(first, last + room * span),
+        ylabel=y.pprint_label,
+        xticks=[(tick, f"{tick:g}") for tick in np.linspace(first, first + span, 5).round(6).tolist()],
+    )
+
+
+def mistakes(evaluation: Evaluation, data: Dataset, *, count: int = 6) -> hv.Layout:
+    """The most confident wrong answers among `data`, which is what was evaluated."""
+    worst, plots = evaluation.mistakes()[:count], []
+    if len(data) != evaluation.samples or worst.empty:
+        raise DataError("There are no mistakes to show." if worst.empty else "This is not the data that was evaluated.")
+    for position, answer, confidence in worst[["answer", "confidence"]].itertuples():
+        title = f"#{position}: {data[position].title} answered “{answer}”, {confidence:.0%}"
+        plots.append(framed(raster(data[position], until_ms=data.glimpse.typical_ms), title, height=220))
+    return grid(plots, columns=3, width=320)
 
 
 def _short_names(plot: Any, element: Any) -> None:

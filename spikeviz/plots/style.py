@@ -12,6 +12,7 @@ import numpy as np
 from spikeviz.notebook import load_scripts
 
 INK, MUTED, FAINT, ACCENT, SECOND = "#1f2933", "#5b6773", "#c8cfd6", "#2457c5", "#d9730d"
+LINE_COLORS = (ACCENT, SECOND, "#16875b", "#a23bb5", "#b3261e", MUTED)
 TIME = hv.Dimension("time", label="Time", unit="ms")
 CHANNEL = hv.Dimension("channel", label="Channel")
 
@@ -49,7 +50,8 @@ def framed(plot: Any, title: str, *, height: int, hooks: Any = (), **options: An
         "active_tools": ["box_zoom"],
         "hooks": [_dress, *hooks],
     }
-    return plot.opts(backend="bokeh", **(common | options))
+    labels = {name: literal(options[name]) for name in ("xlabel", "ylabel") if name in options}
+    return plot.opts(backend="bokeh", **(common | options | labels))
 
 
 def grid(plots: list[Any], *, columns: int, width: int) -> hv.Layout:

@@ -1,5 +1,6 @@
 """The inside of a network during one sample, stacked on one time axis."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -7,17 +8,19 @@ from typing import Any
 import holoviews as hv
 import numpy as np
 from bokeh.models.annotations.geometry import Span
-from bokeh.models.tools import BoxZoomTool, CrosshairTool, CustomJSHover, HoverTool, ResetTool
+from bokeh.models.tools import BoxZoomTool, CrosshairTool, CustomJSHover, HoverTool, ResetTool, SaveTool
 
 from spikeviz.analysis import Recording, Trace
 from spikeviz.errors import SettingsError
-from spikeviz.plots.spikes import image
-from spikeviz.plots.style import CHANNEL, FAINT, INK, MUTED, TIME, class_color, framed, grid, shades
+from spikeviz.plots.marks import Limits, by_class, guide, labelled, line, ticks, widened
+from spikeviz.plots.spikes import dots, image
+from spikeviz.plots.style import CHANNEL, INK, LINE_COLORS, MUTED, TIME, class_color, framed, grid, shades
 
-Limits = dict[str, tuple[float, float]]
+Row = tuple[Any, int, str]
+"""A plot, its height and its title."""
 NEURON = hv.Dimension("neuron", label="Neuron")
-NEURON_COLORS = ("#2457c5", "#d9730d", "#16875b", "#a23bb5", "#b3261e", "#5b6773")
-_LABEL_ROOM = 0.13
+MOST_DOTS = 20_000
+LABEL_AT, _LABEL_ROOM = 1.003, 0.13
 _PIXELS = 400  # what the narrowest Inspect view leaves for the time axis
 
 
@@ -27,35 +30,32 @@ def recording(recorded: Recording, *, layer: int = 0, neurons: Sequence[int] | N
     Args:
         neurons: Whose potentials to draw. The default is three that fire at a typical rate.
     """
-    return grid(stack(recorded, layer, neurons, {}), columns=1, width=820)
+    return one_above_another(stack(recorded, layer, neurons, {}))
 
 
-def stack(recorded: Recording, layer: int, neurons: Sequence[int] | None, limits: Limits) -> list[Any]:
+def what_if(original: Recording, edited: Recording, *, layer: int = 0) -> hv.Layout:
+    """An edited sample or network, and its answer beside the original one."""
+    rows = what_if_rows(original, edited, layer, {})
+    return one_above_another(on_one_axis(rows, edited.duration_ms, edited.class_names))
+
+
+def stack(recorded: Recording, layer: int, neurons: Sequence[int] | None, limits: Limits, hint: str = "") -> list[Any]:
     """The rows of `recording`.
 
     `limits` holds the vertical limits of earlier plots. They are widened in place where this
     one needs it, so that scales hold still from sample to sample.
     """
-    if not 0 <= layer < len(recorded.layers):
-        raise SettingsError(f"layer={layer} must be from 0 to {len(recorded.layers) - 1}.")
+    hidden = hidden_spikes(recorded, layer, 128)
     spikes, membrane = recorded.trace("spikes", layer), recorded.trace("membrane", layer)
     neurons = recorded.typical(layer) if neurons is None else list(neurons)
     if not all(0 <= neuron < spikes.values.shape[1] for neuron in neurons):
         raise SettingsError(f"neurons={neurons} must each be from 0 to {spikes.values.shape[1] - 1}.")
-    counts, color = recorded.trace("counts").values, class_color(recorded.label)
+    traces = {f"neuron {i}": (membrane.values[:, i], spikes.values[:, i]) for i in neurons}
     rows = [
+        input_row(recorded),
+        (hidden, 132, "Hidden spikes: a row for each neuron" + hint),
         (
-            _spikes(recorded, counts, recorded.sample.n_channels, CHANNEL, color, 56),
-            56,
-            f"Input: the {'synthetic ' * recorded.sample.synthetic}sample, as binned",
-        ),
-        (
-            _spikes(recorded, spikes.values, spikes.values.shape[1], NEURON, INK, 128),
-            132,
-            "Hidden spikes: a row for each neuron",
-        ),
-        (
-            _potentials(recorded, membrane, spikes, neurons, limits),
+            potentials(membrane.times_ms, recorded.duration_ms, traces, membrane.threshold or 0.0, limits),
             100,
             "Membrane potentials before reset: past the dashed threshold, a neuron spikes (ticks)",
         ),
@@ -64,17 +64,29 @@ def stack(recorded: Recording, layer: int, neurons: Sequence[int] | None, limits
             78,
             "Readout: the evidence for each class at each moment",
         ),
-        (
-            class_lines(recorded, recorded.trace("integral"), limits),
-            100,
-            "Integral: the class that ends highest is the answer",
-        ),
+        integral_row(recorded, limits),
     ]
     return on_one_axis(rows, recorded.duration_ms, recorded.class_names)
 
 
-def on_one_axis(rows: Sequence[tuple[Any, int, str]], end_ms: float, class_names: list[str]) -> list[Any]:
-    """Frame plots to stand one above the other. A row is a plot, its height and its title."""
+def what_if_rows(original: Recording, edited: Recording, layer: int, limits: Limits) -> list[Row]:
+    sample, rows = edited.sample, []
+    widened(limits, "integral", np.append(original.integral, edited.integral))
+    for name, one in (("Original", original), ("Edited", edited)):
+        lines = class_lines(one, one.trace("integral"), limits, also=original.prediction)
+        rows.append((lines, 88, f"{name}: it answers “{one.class_names[one.prediction]}”"))
+    every = math.ceil(len(sample.times_ms) / MOST_DOTS) or 1
+    spikes = dots({"time": sample.times_ms[::every], "channel": sample.channels[::every]}, edited.label)
+    count = f"{len(sample.times_ms):,}{' synthetic' * sample.synthetic} spikes" + f", 1 in {every} drawn" * (every > 1)
+    return [
+        (spikes.opts(ylim=(-0.5, sample.n_channels - 0.5), tools=[]), 170, f"Edited input: {count}"),
+        (hidden_spikes(edited, layer, 128), 132, "Hidden spikes after the edits"),
+        *rows,
+    ]
+
+
+def on_one_axis(rows: Sequence[Row], end_ms: float, class_names: Sequence[str] = ()) -> list[Any]:
+    """Frame plots to stand one above the other."""
     return [
         framed(
             plot,
@@ -82,6 +94,7 @@ def on_one_axis(rows: Sequence[tuple[Any, int, str]], end_ms: float, class_names
             height=pixels + 30 + 40 * (last := plot is rows[-1][0]),
             xlim=(0, end_ms * (1 + _LABEL_ROOM)),
             xaxis="bottom" if last else None,
+            xlabel=TIME.pprint_label,
             yticks=3,
             hooks=[partial(_join_stack, class_names)],
         )
@@ -89,77 +102,66 @@ def on_one_axis(rows: Sequence[tuple[Any, int, str]], end_ms: float, class_names
     ]
 
 
+def one_above_another(plots: list[Any]) -> hv.Layout:
+    return grid(plots, columns=1, width=820)
+
+
+def input_row(recorded: Recording) -> Row:
+    counts, color = recorded.trace("counts").values, class_color(recorded.label)
+    plot = _spikes(recorded, counts, recorded.sample.n_channels, CHANNEL, color, 56)
+    return plot, 56, f"Input: the {'synthetic ' * recorded.sample.synthetic}sample, as binned"
+
+
+def integral_row(recorded: Recording, limits: Limits, also: int | None = None) -> Row:
+    lines = class_lines(recorded, recorded.trace("integral"), limits, also)
+    return lines, 100, "Integral: the class that ends highest is the answer"
+
+
+def hidden_spikes(recorded: Recording, layer: int, pixels: int) -> hv.Image:
+    if not 0 <= layer < len(recorded.layers):
+        raise SettingsError(f"layer={layer} must be from 0 to {len(recorded.layers) - 1}.")
+    spikes = recorded.layers[layer].spikes
+    return _spikes(recorded, spikes, spikes.shape[1], NEURON, INK, pixels)
+
+
 def _spikes(recorded: Recording, values: np.ndarray, rows: int, y: hv.Dimension, color: str, pixels: int) -> hv.Image:
     plot = image(values, recorded.duration_ms, rows, pixels=(_PIXELS, pixels), y=y)
     return plot.opts(cmap=shades(color), clim=(0, max(1, int(values.max()))), ylim=(-0.5, rows - 0.5), tools=["hover"])
 
 
-def _potentials(recorded: Recording, membrane: Trace, spikes: Trace, neurons: list[int], limits: Limits) -> hv.Overlay:
-    times, threshold, y = membrane.times_ms, membrane.threshold or 0.0, _axis(membrane)
-    low, high = _widened(limits, "membrane", np.append(membrane.values[:, neurons], 1.2 * threshold))
-    tick = 0.07 * (high - low)
-    lines = [_line([0, recorded.duration_ms], [threshold] * 2, y, line_color=MUTED, line_width=1, line_dash="dashed")]
-    ends = []
-    for i, neuron in enumerate(neurons):
-        color, values = NEURON_COLORS[i % len(NEURON_COLORS)], membrane.values[:, neuron]
-        fired = times[spikes.values[:, neuron] > 0]
-        ticks = np.tile([np.nan, high + i * tick, high + (i + 0.9) * tick], len(fired))
-        lines.append(_line(np.r_[times, fired.repeat(3)], np.r_[values, ticks], y, line_color=color, line_width=1.3))
-        ends.append((values[-1], f"neuron {neuron}", color))
-    return _labelled(lines, ends, y, recorded.duration_ms, (low, high + (len(neurons) + 0.3) * tick))
-
-
-def class_lines(recorded: Recording, trace: Trace, limits: Limits) -> hv.Overlay:
-    """All classes in grey, with the true and the predicted one in front."""
-    times, values, y, names = trace.times_ms, trace.values, _axis(trace), recorded.class_names
-    # One curve with gaps: HoloViews spends milliseconds on each separate path.
-    gaps = np.pad(values, ((0, 1), (0, 0)), constant_values=np.nan)
-    which = np.arange(len(names), dtype=np.int32).repeat(len(gaps))
-    x = np.tile(np.r_[times, times[-1]].astype(np.float32), len(names))
-    everyone = hv.Curve({"time": x, y.name: gaps.T.ravel(), "line": which}, TIME, [y, "line"]).opts(
-        line_color=FAINT,
-        line_width=1,
-        tools=["hover"],
-        hover_tooltips=[("Class", "@{line}{custom}"), ("Value", f"@{y.name}{{0.00}}")],
-    )
-    forward = (recorded.prediction, recorded.label if recorded.label >= 0 else recorded.prediction)
-    lines = [everyone, *(_line(times, values[:, i], y, line_color=class_color(i), line_width=2.2) for i in forward)]
-    ends = [(values[-1, i], names[i], class_color(i)) for i in set(forward)]
-    return _labelled(lines, ends, y, recorded.duration_ms, _widened(limits, trace.kind, values))
-
-
-def _axis(trace: Trace) -> hv.Dimension:
-    return hv.Dimension(trace.kind, label=trace.name)
-
-
-def _line(times: Any, values: Any, y: hv.Dimension, **style: Any) -> hv.Curve:
-    return hv.Curve({"time": np.asarray(times, float), y.name: np.asarray(values, float)}, TIME, y).opts(**style)
-
-
-def _labelled(
-    lines: list[hv.Curve], ends: list[tuple[float, str, str]], y: hv.Dimension, end_ms: float, ylim: tuple[float, float]
+def potentials(
+    times: np.ndarray, end_ms: float, traces: dict[str, tuple[np.ndarray, np.ndarray]], threshold: float, limits: Limits
 ) -> hv.Overlay:
-    """Add names beside the lines' ends, moved apart and kept inside the frame. An end is (height, text, colour)."""
-    heights, texts, colors = ([end[i] for end in sorted(ends)] for i in range(3))
-    (low, high), gap = ylim, 0.14 * (ylim[1] - ylim[0])
-    steps = gap * np.arange(len(ends))
-    lifted = np.maximum.accumulate(np.array(heights, float) - steps).clip(low + gap / 2, high - gap * (len(ends) - 0.5))
-    columns = {"time": np.full(len(ends), end_ms * 1.003), y.name: lifted + steps, "text": texts, "text_color": colors}
-    labels = hv.Labels(columns, [TIME, y], ["text", "text_color"])
-    layers = [*lines, labels.opts(text_color="text_color", text_align="left", text_font_size="11px")]
-    return hv.Overlay(layers).opts(ylim=ylim)
+    """`traces` has each neuron's potential and spikes, by its name."""
+    y = hv.Dimension("membrane", label="Potential")
+    low, high = widened(limits, "membrane", np.concatenate([[1.2 * threshold], *(u for u, _ in traces.values())]))
+    tick, ends = 0.07 * (high - low), []
+    lines = [guide([0, end_ms], [threshold] * 2, TIME, y, "threshold")]
+    for i, (name, (values, spikes)) in enumerate(traces.items()):
+        color = LINE_COLORS[i % len(LINE_COLORS)]
+        at, heights = ticks(times[spikes > 0], high + i * tick, high + (i + 0.9) * tick)
+        lines.append(line(np.r_[times, at], np.r_[values, heights], TIME, y, name, line_color=color, line_width=1.3))
+        lines[-1].cdims = {"series": name, "ticks": len(at)}
+        ends.append((values[-1], name, color))
+    return labelled(lines, ends, end_ms * LABEL_AT, (low, high + (len(traces) + 0.3) * tick))
 
 
-def _widened(limits: Limits, key: str, values: np.ndarray) -> tuple[float, float]:
-    finite = values[np.isfinite(values)]
-    least, most = float(finite.min(initial=0)), float(finite.max(initial=0))
-    margin = 0.08 * (most - least) or 1.0
-    low, high = limits.get(key, (np.inf, -np.inf))
-    limits[key] = (low if low <= least else least - margin, high if high >= most else most + margin)
-    return limits[key]
+def class_lines(recorded: Recording, trace: Trace, limits: Limits, also: int | None = None) -> hv.Overlay:
+    """All classes in grey, with the true and the predicted one in front."""
+    forward = [recorded.prediction, recorded.label, *([] if also is None else [also])]
+    y = hv.Dimension(trace.kind, label=trace.name)
+    lines, ends = by_class(trace.times_ms, trace.values, TIME, y, recorded.class_names, forward)
+    return labelled(lines, ends, recorded.duration_ms * LABEL_AT, widened(limits, trace.kind, trace.values))
 
 
-def _join_stack(names: list[str], plot: Any, element: Any) -> None:
+def name_lines(names: Sequence[str], plot: Any, element: Any) -> None:
+    """A hook that lets the hover of `by_class` give a line's class."""
+    for tool in plot.state.select(HoverTool):
+        if not tool.formatters:
+            tool.formatters = {"@{line}": CustomJSHover(args={"names": list(names)}, code="return names[value]")}
+
+
+def _join_stack(names: Sequence[str], plot: Any, element: Any) -> None:
     """Give the stacked figures of a page one time range, one cursor, the same tools, and frames that line up."""
     if "cursor" in plot.handles:
         return
@@ -172,6 +174,6 @@ def _join_stack(names: list[str], plot: Any, element: Any) -> None:
     figure.update(min_border_left=62, min_border_top=0, min_border_bottom=6)
     plot.handles["cursor"] = CrosshairTool(overlay=cursor, visible=False)
     zoom = BoxZoomTool(dimensions="width")
-    formatters = {"@{line}": CustomJSHover(args={"names": list(names)}, code="return names[value]")}
-    hovers = [tool.clone(visible=False, formatters=formatters) for tool in figure.tools if isinstance(tool, HoverTool)]
-    figure.toolbar.update(tools=[zoom, ResetTool(), plot.handles["cursor"], *hovers], active_drag=zoom)
+    hovers = [tool.clone(visible=False, formatters={}) for tool in figure.tools if isinstance(tool, HoverTool)]
+    figure.toolbar.update(tools=[zoom, ResetTool(), SaveTool(), plot.handles["cursor"], *hovers], active_drag=zoom)
+    name_lines(names, plot, element)

@@ -5,15 +5,18 @@ import logging
 import math
 import threading
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from spikeviz.data.dataset import Dataset
+from spikeviz.data.origin import IN_MEMORY
 from spikeviz.errors import DataError, SettingsError, SpikevizError, TrainingError
 from spikeviz.models.config import Config
 from spikeviz.models.own import OwnNeuron, check_own
+from spikeviz.training.code import code_for
 from spikeviz.training.folder import RunFolder
 from spikeviz.training.gate import Gate
 from spikeviz.training.history import History
@@ -45,6 +48,8 @@ class Run:
         self.log = History()
         self._parts: Partition | None = None
         self._learner: Learner | None = None
+        self._loaded: Model | None = None
+        self._given: Dataset | None = None
         self._gate = Gate()
         self._prepared, self._ended = threading.Event(), threading.Event()
 
@@ -67,6 +72,7 @@ class Run:
                 f"{data.name} is unlabelled, so there is nothing to learn. It can be browsed and classified."
             )
         run = cls(RunFolder(out) if out else RunFolder.named_for(config.preset), config, own)
+        run._given = data
         if not resume:
             run.folder.check_unused()
         if paused:
@@ -131,7 +137,31 @@ class Run:
         self._prepared.wait()
         if self._learner is None and self.error and not self.folder.checkpoints():
             raise self.error
-        return self._learner.model if self._learner else Model.load(self.folder.latest(), self._own)
+        if self._learner:
+            return self._learner.model
+        latest, known = self.folder.latest(), self._loaded
+        self._loaded = known.with_weights_from(latest) if known else Model.load(latest, self._own)
+        return self._loaded
+
+    @property
+    def checkpoints(self) -> list[int]:
+        """The numbers of updates after which the weights were saved: before training, and after each epoch."""
+        return [int(path.stem) for path in self.folder.checkpoints()]
+
+    def model_at(self, step: int) -> "Model":
+        """The weights at one of `checkpoints`."""
+        model = self._loaded or self.model
+        if step not in (steps := self.checkpoints):
+            raise SettingsError(f"This run has no checkpoint after {step!r} updates. It has: {steps}.")
+        return model.with_weights_from(self.folder.checkpoint(int(step)))
+
+    @property
+    def data_title(self) -> str:
+        """What it learns from, in a few words."""
+        self._prepared.wait()
+        data = self.folder.about()["data"]["train"]
+        name = "in memory" if data["address"].startswith(IN_MEMORY) else Path(data["address"]).name
+        return f"{name}, {data['samples']:,} samples #{data['fingerprint'][:4]}"
 
     @property
     def parts(self) -> Partition:
@@ -157,6 +187,17 @@ class Run:
         if self.active and (seconds := self.log.seconds_left(self.config.epochs)) is not None:
             facts.append(f"{seconds:.0f} s left" if seconds < 120 else f"{seconds / 60:.0f} min left")
         return ", ".join(facts)
+
+    def as_python(self, *, paths: bool = True) -> str:
+        """Code that trains the same network again. Without `paths`, it names the data's file but not its folder."""
+        train, validation, _ = self.parts
+        if (data := self._given) is None:
+            data = train
+            if validation and validation.file_split == train.file_split:
+                data = replace(train, subset=np.sort(np.append(train.rows, validation.rows)))
+            if partition(data, self.config.validation).train.fingerprint != train.fingerprint:
+                raise DataError("This run's samples were in an order of their own, which a saved run does not keep.")
+        return code_for(data, self.config, paths=paths)
 
     def pause(self) -> None:
         self._gate.allow(0)

@@ -4,7 +4,8 @@ import panel as pn
 
 from spikeviz.data.sample import Sample
 from spikeviz.plots.events import busiest_ms, camera, window_for
-from spikeviz.ui.parts import LivePlot, column, styled
+from spikeviz.ui.live_plot import LivePlot
+from spikeviz.ui.parts import column, styled
 
 
 class CameraView:

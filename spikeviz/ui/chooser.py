@@ -41,6 +41,7 @@ class Chooser:
         self.pager = row(self.previous, self._count, self.next, width=230, align="end")
         self._data: Dataset | None = None
         self._among: np.ndarray | None = None
+        self._notes: dict[int, str] = {}
         self.answers: list[str] = []
         """A network's answer for each sample, to stand in for a class on the cards of unlabelled data."""
         self._matching, self._page = np.zeros(0, int), 0
@@ -51,15 +52,20 @@ class Chooser:
     def wanted_speaker(self) -> int | str | None:
         return None if self.speaker.value == ALL else self.speaker.value
 
-    def show(self, data: Dataset, among: np.ndarray | None = None, *, pick: bool = False) -> None:
-        """List `data`, or only the positions `among`. With `pick`, choose the first."""
+    def show(
+        self, data: Dataset, among: np.ndarray | None = None, *, pick: bool = False, notes: dict[int, str] | None = None
+    ) -> None:
+        """List `data`, or only the positions `among`. With `pick`, choose the first.
+
+        Cards with `notes`, by position, keep the order of `among`.
+        """
         self._data = None  # the filters call back as they are reset
         names, labels = data.class_names, np.unique(data.labels).tolist() if data.labelled else []
         speakers = [] if data.speakers is None else np.unique(data.speakers).tolist()
         offer(self.label, {"All": ALL} | {names[i]: i for i in labels}, ALL)
         offer(self.speaker, {"All": ALL} | {str(i): i for i in speakers}, ALL)
         self.speaker.disabled, self.label.visible = not speakers, data.labelled
-        self._data, self._among = data, among
+        self._data, self._among, self._notes = data, among, notes or {}
         self._filter(pick=pick)
 
     def mark(self) -> None:
@@ -74,7 +80,8 @@ class Chooser:
         matching = np.arange(len(data)) if self._among is None else self._among
         matching = matching[np.isin(data.rows[matching], wanted.rows)]
         labels = data.labels[matching]
-        self._matching = matching[np.lexsort((labels, rank_in_class(labels)))]  # the classes take turns
+        in_turns = np.lexsort((labels, rank_in_class(labels)))
+        self._matching = matching if self._notes else matching[in_turns]
         self._page = 0
         with pn.io.hold():
             self.turn(0)
@@ -100,7 +107,7 @@ class Chooser:
                     image = snapshot(sample)
                 else:
                     image = thumbnail(binning.apply([sample], 1, data.n_channels)[0], sample.label)
-                cards.append(card(position, image, sample.label, title, note, square=square))
+                cards.append(card(position, image, sample.label, title, self._notes.get(position, note), square=square))
         self.gallery.cards = cards
         self._count.text = f"{start + 1:,}–{start + len(positions):,} of {total:,}" if total else "No samples"
         self.previous.disabled, self.next.disabled = start == 0, start + self._page_size >= total

@@ -17,8 +17,9 @@ from spikeviz.plots.spikes import average, thumbnail
 from spikeviz.ui.camera_view import CameraView
 from spikeviz.ui.chooser import Chooser, card, overview_binning
 from spikeviz.ui.form import Form
+from spikeviz.ui.live_plot import LivePlot
 from spikeviz.ui.loader import Loader
-from spikeviz.ui.parts import Gallery, LivePlot, Text, button, column, heading, row, styled
+from spikeviz.ui.parts import Gallery, Text, button, column, heading, row, styled
 from spikeviz.ui.state import State
 from spikeviz.ui.view import View
 
@@ -39,7 +40,6 @@ class DataView(View):
         if data is None:
             state.open(state.offer)
         self.loader, self.chooser = Loader(state), Chooser(state, columns=10, rows=2)
-        self.settings = {name: Config.model_fields[name].default for name in BINNING}
         self.form = Form(self._set)
         self.mode = styled(pn.widgets.RadioButtonGroup, options=list(MODES), width=340, align="end")
         self.sample_cost, self.total_cost = Text(look="note"), Text(look="note")
@@ -72,12 +72,18 @@ class DataView(View):
             margin=(0, 10, 0, 0),
         )
         self.body = row(side, column(self.empty, self._units, self._main, margin=(6, 0, 0, 0)), margin=(0, 8))
-        for widget in (self.mode, chooser.speaker):
-            widget.param.watch(self.redraw, "value")
-        self.follow("dataset", "choice", "split", "ticked", "question")
+        self.bind(self.mode, "mode")
+        chooser.speaker.param.watch(self.redraw, "value")
+        self.follow("dataset", "choice", "split", "ticked", "question", "details")
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {name: Config.model_fields[name].default for name in BINNING} | self.state.details.binning
 
     def refresh(self) -> None:
-        state, mode = self.state, self.mode.value
+        state, mode = self.state, self.state.details.mode
+        self.fill()
+        self.form.fill(self.settings)
         data = state.dataset
         self._main.visible = self.sample_cost.visible = self.total_cost.visible = data is not None
         self._units.visible = bool(state.question)
@@ -96,10 +102,12 @@ class DataView(View):
         if mode == "Samples" and state.choice and self.changed("sample", state.choice, binning):
             self._show_sample(binning)
         elif mode == "Class averages" and self.changed("averages", data, speaker):
-            state.later("averages", partial(_averages, data.select(speaker=speaker)), self._show_averages, in_turn=True)
+            work: Any = partial(_averages, data.select(speaker=speaker))
+            state.later("averages", work, self._show_averages, in_turn=True, label="Averaging each class")
         elif mode == "Summary" and self.changed("summary", data, speaker):
-            chosen, self.summary.objects = data.select(speaker=speaker), [Text("Reading every sample…", "note")]
-            state.later("summary", partial(analysis.summarize, chosen), partial(self._show_summary, chosen))
+            chosen, self.summary.objects = data.select(speaker=speaker), []
+            work = partial(analysis.summarize, chosen)
+            state.later("summary", work, partial(self._show_summary, chosen), label="Reading every sample")
         if self.changed("cost", data, binning):
             state.drop("cost")
             what = "The whole split" if data.glimpse is data else f"{len(data.glimpse):,} samples of the split"
@@ -163,8 +171,7 @@ class DataView(View):
         self.counts.draw(plots.distribution(data.spike_counts, count, "How many spikes they hold"), data)
 
     def _set(self, name: str, value: Any) -> None:
-        self.settings[name], self.state.error = value, ""
-        self.redraw()
+        self.choose(binning=self.state.details.binning | {name: value})
 
     def _carry(self) -> None:
         with self.state.reporting():

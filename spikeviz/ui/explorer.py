@@ -1,42 +1,53 @@
 """The whole page: Data, Train, Inspect and Speak over one state."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import panel as pn
 
 from spikeviz.data.dataset import Dataset
 from spikeviz.training.run import Run
+from spikeviz.ui import link
 from spikeviz.ui.catalog import Catalog
 from spikeviz.ui.data_view import DataView
 from spikeviz.ui.inspect_view import InspectView
+from spikeviz.ui.lab_view import NeuronLab
 from spikeviz.ui.parts import Text, column, row, styled
 from spikeviz.ui.run_view import Controls
 from spikeviz.ui.speak_view import SpeakView
-from spikeviz.ui.state import PLACES, State
+from spikeviz.ui.state import LAB, PLACES, State
 from spikeviz.ui.train_view import TrainView
 from spikeviz.ui.view import View
 
-VIEWS: dict[str, Any] = {"Data": DataView, "Train": TrainView, "Inspect": InspectView, "Speak": SpeakView}
+VIEWS: dict[str, Any] = dict(zip((*PLACES, LAB), (DataView, TrainView, InspectView, SpeakView, NeuronLab), strict=True))
 
 
 class Explorer(View):
-    """Builds each place when it is first visited. `run` is the latest run."""
+    """Builds each place when it is first visited. `run` is the latest run.
 
-    def __init__(self, data: Dataset | Catalog, *, neuron: Any = None) -> None:
+    With a `query`, it opens what that names, and keeps the page's address up to date.
+    """
+
+    def __init__(self, data: Dataset | Catalog, *, neuron: Any = None, query: Mapping[str, str] | None = None) -> None:
         super().__init__(state := State(catalog=data) if isinstance(data, Catalog) else State(data))
         state.offer_neuron(neuron)
-        if state.dataset is None:
+        if query is not None:
+            link.follow(state, query)
+        elif state.dataset is None:
             state.open(state.offer)
         self.places = styled(
             pn.widgets.RadioButtonGroup, options=list(PLACES), width=340, align="center", css_classes=["tabs"]
         )
         self.controls = Controls(state)
         self.views: dict[str, View] = {}
-        self._slots = {place: column() for place in PLACES}
+        self._slots = {place: column() for place in VIEWS}
         self.body = column(*self._slots.values())
         self.on(self.places, lambda place: setattr(state, "place", place))
         self.follow()
+        if query is not None:
+            self.__panel__()
+            state.param.watch(lambda *events: setattr(self.beat, "query", link.query_of(state)), link.WATCHED)
 
     @property
     def run(self) -> Run | None:
@@ -49,7 +60,8 @@ class Explorer(View):
         return [row(brand, self.places, pn.Spacer(width=24), self.controls.body, styles=rule | sticky)]
 
     def refresh(self) -> None:
-        place = self.places.value = self.state.place
+        place = self.state.place
+        self.places.value = place if place in PLACES else None
         for name, slot in self._slots.items():
             slot.visible = name == place
         if place not in self.views:

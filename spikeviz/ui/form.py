@@ -22,6 +22,8 @@ class Form:
         self._values, self._filling = self._values | values, True
         for name, widget in self.widgets.items():
             value = self._values[name]
+            if name == "dt_ms" and value not in widget.values:
+                widget.options = widget.options | {f"{value:g}": value}
             widget.value = ",".join(map(str, value)) if isinstance(value, tuple) else value
         self._filling = False
 

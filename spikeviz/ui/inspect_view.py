@@ -1,30 +1,36 @@
 """Look inside a network, for any sample."""
 
 import time
-from collections import Counter
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import panel as pn
 
-from spikeviz import plots
+from spikeviz import analysis
 from spikeviz.analysis import Evaluation, Recording
 from spikeviz.data.dataset import Dataset
 from spikeviz.errors import DataError, SettingsError
-from spikeviz.plots.traces import NEURON_COLORS, Limits, stack
+from spikeviz.plots.marks import Limits
+from spikeviz.plots.style import LINE_COLORS
+from spikeviz.plots.traces import stack
 from spikeviz.training.run import Run
 from spikeviz.ui.catalog import open_shared
 from spikeviz.ui.chooser import Chooser
 from spikeviz.ui.data_view import describe
+from spikeviz.ui.lenses import LENSES, Lens, Subject
+from spikeviz.ui.live_plot import LivePlot
 from spikeviz.ui.loader import scoring_text
-from spikeviz.ui.parts import LivePlot, Text, button, column, offer, row, styled
-from spikeviz.ui.pretrained import ABOUT, pretrained
+from spikeviz.ui.parts import Text, button, column, mark_open, offer, row, styled
+from spikeviz.ui.pretrained import pretrained
+from spikeviz.ui.scoreboard import Scoreboard
 from spikeviz.ui.state import Choice, State
 from spikeviz.ui.view import View
 
 if TYPE_CHECKING:
     from spikeviz.models.model import Model
 
+LINKS = {"why": "Why?", "what-if": "What if?", "learn": "Watch it learn", "map": "Map", "time": "Over time"}
 FOLLOW_SECONDS = 2.0
 """How often the view takes a run's newest weights."""
 
@@ -33,7 +39,7 @@ class InspectView(View):
     """Traces of one sample, beside the confusion matrix and accuracy by class and speaker.
 
     Give it a model and a dataset, or a run. It follows a run's weights as they change, and
-    shows its validation samples unless `data` is given.
+    shows its validation samples unless `data` is given. While a lens is open, the weights hold still.
     """
 
     place = "Inspect"
@@ -48,43 +54,52 @@ class InspectView(View):
             self._fixed.align(data)
         self.model: Model | None = None
         self.data: Dataset | None = None
-        self.evaluation: Evaluation | None = None
         self.recording: Recording | None = None
-        self._given, self._asked_at, self._next_at, self._steps = data, 0.0, 0.0, 0
+        self.lenses: dict[str, Lens] = {}
+        self._given, self._next_at, self._steps, self._scored_steps = data, 0.0, 0, 0
         self._limits: Limits = {}
-        self._scored_source = ""
-        self._setting = self._source_chosen = False
+        self._shown_source, self._source_chosen = "", False
 
-        self.chooser = Chooser(self.state, columns=2, rows=4)
+        self.chooser = chooser = Chooser(self.state, columns=2, rows=4)
         self.source = styled(pn.widgets.Select, label="Samples")
-        self.cell = button("", self._leave_cell, visible=False)
-        self.layer = styled(pn.widgets.Select, label="Layer", width=70)
-        self.neurons = styled(pn.widgets.MultiChoice, max_items=len(NEURON_COLORS), placeholder="+ neuron", width=280)
-        self.verdict, self.caption, self.score = Text(look="lead line"), Text(look="note line"), Text(look="lead")
-        self.traces, self.confusion = [LivePlot(margin=(0, 4)) for _ in range(5)], LivePlot(on_tap=self.open_cell)
-        self.by_class, self.by_speaker = LivePlot(), LivePlot()
-        self.whose, self._tally = Text(f"This is {ABOUT}. Press Train to make your own.", "note"), ""
-        self._scores = column(self.confusion, self.by_class, self.by_speaker)
-        self.empty = Text(look="empty", margin=0)
-        chooser = self.chooser
+        self.layer = styled(pn.widgets.Select, width=90)
+        self.neurons = styled(
+            pn.widgets.MultiChoice, max_items=len(LINE_COLORS), placeholder="+ neuron", width=280, margin=(0, 6)
+        )
+        self.verdict, self.caption = Text(look="lead line"), Text(look="note line", align="center")
+        self.traces = [LivePlot(self.open_neuron if i == 1 else None, margin=(0, 4)) for i in range(5)]
+        self.links = {
+            name: button(label, partial(self._toggle, name), link=True, width=30 + 6 * len(label))
+            for name, label in LINKS.items()
+        }
+        *of_sample, map_link, time_link = self.links.values()
+        self.board, self.empty = Scoreboard(chooser, [map_link, time_link]), Text(look="empty", margin=0)
+        self._title, close = Text(look="lead"), button("Close", lambda: self.choose(lens=""), link=True, width=60)
+        self._stack, self._lens_head = column(*self.traces), row(self._title, close, visible=False)
+        self._centre = column(self._stack)
+        self._side = column(self.board.body, self._lens_head, width=390)
+        filters = row(chooser.label, chooser.speaker)
         self._main = row(
+            column(self.source, filters, self.board.narrowed, chooser.gallery, chooser.pager, width=250),
             column(
-                self.source, row(chooser.label, chooser.speaker), self.cell, chooser.gallery, chooser.pager, width=250
-            ),
-            column(
-                row(column(self.verdict, self.caption), self.layer, self.neurons),
-                *self.traces,
+                row(self.verdict, *of_sample, margin=(0, 6, 0, 0)),
+                row(self.caption, self.layer, self.neurons, min_height=34),
+                self._centre,
                 styles={"min-width": "560px"},
             ),
-            column(self.score, self.whose, self._scores, width=390),
+            self._side,
             margin=(4, 8, 0, 8),
             styles={"flex-wrap": "wrap"},
         )
         self.body = column(self.empty, self._main)
-        self.on(self.source, lambda value: setattr(self, "_source_chosen", not self._setting))
-        for widget in (self.source, self.layer, self.neurons):
-            self.on(widget, lambda value: None if self._setting else self.redraw())
-        self.follow("run", "ticked", "choice", "dataset", "downloaded")
+        self.on(self.source, self._choose_source)
+        self.on(self.neurons, lambda value: self.redraw())
+        self.bind(self.layer, "layer")
+        self.follow("run", "ticked", "choice", "dataset", "downloaded", "details")
+
+    @property
+    def evaluation(self) -> Evaluation | None:
+        return self.board.evaluation
 
     @property
     def _run(self) -> Run | None:
@@ -101,37 +116,37 @@ class InspectView(View):
             return
         if self.changed("run", run):
             self.model = self.data = None
-            self.whose.visible = run is pretrained()
+            self.board.whose.visible = run is pretrained()
         if self.changed("sources", run, state.dataset):
             self._offer_sources(run)
-        steps, now = run.steps if run else 0, time.monotonic()
-        due = not run or run.status != "running" or now > self._next_at
-        newer = due and not state.busy_with("inspect") and self.changed("weights", run, steps)
+        busy = state.busy_with("inspect") or state.busy_with("scores")
+        due = not run or run.status != "running" or (time.monotonic() > self._next_at and not state.details.lens)
+        newer = due and not busy and self.changed("weights", run, run and run.steps)
         if self.changed("source", run, self._sources[self.source.value]) or newer:
             self._ask()
-        if state.busy_with("inspect") and self._scored_source != self.source.value:
-            self.score.text = scoring_text(state.downloaded)
-        elif self.model:
-            so_far = f", after {self._steps:,} batches" if run and run.active else ""
-            self.score.text = f"{self.evaluation or self._tally}{so_far}"
-        if self.model is None:
+        if state.busy_with("inspect") and self._shown_source != self.source.value:
+            self.board.score.text = scoring_text(state.downloaded)
+        elif self.board.summary:
+            self.board.score.text = self.board.summary + f", after {self._scored_steps:,} batches" * bool(
+                run and run.active
+            )
+        else:
+            self.board.score.text = "Scoring…" if state.busy_with("scores") else "Not scored"
+        if self.model is None or self.data is None:
             self._wait("Running the network…" if state.busy_with("inspect") else "")
         elif state.choice:
-            self._show_sample(self.model)
+            self._show_sample(self.model, self.data)
 
-    def open_cell(self, x: Any, y: Any) -> None:
-        """List the samples of class `y` that were answered `x`."""
-        if self.evaluation is None or self.data is None or not {x, y} <= set(names := self.evaluation.class_names):
-            return
-        among = self.evaluation.cell(names.index(y), names.index(x))
-        with pn.io.hold():
-            self.cell.param.update(label=f"“{y}” answered “{x}”  ×", visible=True)
-            self.chooser.show(self.data, among, pick=True)
+    def open_neuron(self, time_ms: float, neuron: float) -> None:
+        self.choose(lens="neuron", unit=max(round(neuron), 0))
 
-    def _leave_cell(self) -> None:
-        self.cell.visible = False
-        if self.data is not None:
-            self.chooser.show(self.data)
+    def _toggle(self, lens: str) -> None:
+        self.choose(lens="" if self.state.details.lens == lens else lens)
+
+    def _choose_source(self, name: str) -> None:
+        self._source_chosen = True
+        self.choose(samples=name)
+        self.redraw()
 
     def _wait(self, message: str) -> None:
         self._main.visible, self.empty.text = False, message
@@ -139,7 +154,7 @@ class InspectView(View):
     def _offer_sources(self, run: Run | None) -> None:
         """Each is a dataset, or an origin whose test split is opened when it is chosen."""
         sources: dict[str, Any] = {} if self._given is None else {f"{self._given.split} (given)": self._given}
-        browsed, wanted = self.state.dataset, None
+        browsed, wanted = self.state.dataset, self.state.details.samples
         if run is pretrained():
             data = browsed if browsed is not None and pretrained().fits(browsed) else self.state.choice.data
             sources = {"test": data.origin} if "test" in data.origin.now().on_disk else {}
@@ -149,74 +164,95 @@ class InspectView(View):
             sources |= {"validation": validation} if validation else {}
             sources |= {"training samples": train}
             sources |= {"test (choose to score it)": train.origin} if "test" in train.splits else {}
-            wanted = self.source.value if self.model else None
             if browsed is not None and browsed.origin != train.origin and _fits(run.model, browsed):
                 sources[wanted := f"{browsed.title}, {browsed.split}"] = browsed
-        self._sources, self._setting = sources, True
+        self._sources = sources
         offer(self.source, {name: name for name in sources}, wanted)
-        self._setting = False
 
     def _ask(self) -> None:
-        """Run the newest weights over the chosen samples, on a thread."""
+        """Take the newest weights and open the chosen samples, on a thread."""
         run: Any = self._run
-        source, self._asked_at = self._sources[self.source.value], time.monotonic()
+        source = self._sources[self.source.value]
+        self.changed("weights", run, run and run.steps)
 
         def work() -> Any:
             data = source if isinstance(source, Dataset) else open_shared(source, "test", self.state.note_bytes)
             steps, model = run.steps if run else 0, self._fixed or run.model
-            return model, steps, data, model.evaluate(data) if data.labelled else model.predict(data)
+            model.scores(data[:1])  # compiles here, and not when the page draws
+            return model, steps, data
 
-        self.state.later("inspect", work, lambda result: self._take(run, *result), in_turn=True)
+        self.state.later("inspect", work, lambda result: self._take(run, *result))
 
-    def _take(self, run: Run | None, model: "Model", steps: int, data: Dataset, result: Any) -> None:
+    def _take(self, run: Run | None, model: "Model", steps: int, data: Dataset) -> None:
         if run is not self._run:
             return
-        self.evaluation, self._scored_source = result if data.labelled else None, self.source.value
-        self._scores.visible = data.labelled
-        self.chooser.answers = [] if data.labelled else [model.class_names[i] for i in result]
-        tally = ", ".join(f"“{name}” {count:,}" for name, count in Counter(self.chooser.answers).most_common(40))
-        self._tally = f"Unlabelled, so no answer is right or wrong. It answers: {tally}"
-        now = time.monotonic()
-        self._next_at = now + max(FOLLOW_SECONDS, 4 * (now - self._asked_at))  # a large split must not starve the run
-        fresh, self.model, self._steps = self.model is None, None, steps
+        fresh, self.model, self._steps, self._shown_source = self.model is None, None, steps, self.source.value
         if fresh or self.changed("limits", steps // max(run.log.steps_per_epoch, 1) if run else 0):
             self._limits = {}  # scales hold still for one epoch's weights
-        if self.changed("data", run, data):
-            self.data, self.cell.visible = model.align(data), False
+        if self.changed("data", run, data) or self.data is None:
+            self.data = model.align(data)
+            self.board.clear(self.data)
             self.chooser.show(self.data, pick=self._source_chosen or not self._keeps(self.state.choice))
-        elif not data.labelled:
-            self.chooser.turn(0)
+        self.board.ask(model, self.data, partial(self._scored, model, data, steps))
         self.model, self._source_chosen = model, False
         self._main.visible, self.empty.text = True, ""
-        self.redraw()
+
+    def _scored(self, model: "Model", data: Dataset, steps: int) -> None:
+        self._scored_steps = steps
+        self._next_at = time.monotonic() + max(FOLLOW_SECONDS, 4 * self.board.seconds)  # so as not to starve the run
+        if self.changed("warm", model.network) and len(model.class_names) > 1:
+            self.state.later("warm", partial(_warm_up, model, data[0]), lambda done: None)
 
     def _keeps(self, choice: Choice | None) -> bool:
         """What the user chose elsewhere stays, unless a run has samples of its own from the same data."""
         if choice is None or self.data is None:
             return False
+        if choice == self.state.linked:
+            return True
         if self.state.run:
             return choice.data.origin != self.data.origin
         return self._run is pretrained() and choice != Choice.first_of(self.state.dataset)
 
-    def _show_sample(self, model: "Model") -> None:
-        choice = self.state.choice
-        if self.data is not None and choice.data.origin != self.data.origin and not _fits(model, choice.data):
-            self.chooser.show(self.data, pick=True)  # Data has moved on to a dataset that this network is not for
+    def _show_sample(self, model: "Model", data: Dataset) -> None:
+        choice, lens = self.state.choice, self._open_lens()
+        if choice.data.origin != data.origin and not _fits(model, choice.data):
+            self.chooser.show(data, pick=True)  # Data has moved on to a dataset that this network is not for
             return
-        if self.changed("recording", model, choice):
-            self.recording = model.record(sample := choice.data[choice.position])
+        shown = lens.model_for(model, self._run) if lens else model
+        if self.changed("recording", shown, choice):
+            self.recording = shown.record(sample := choice.data[choice.position])
             self._show_verdict(self.recording, bool(np.isin(np.uint64(sample.digest), model.trained_on)))
         if (recording := self.recording) is None:
             return
-        self._offer_neurons(recording)
-        layer, neurons = self.layer.value, [int(neuron) for neuron in self.neurons.value]
-        if self.changed("traces", recording, layer, neurons):
-            key = (recording.duration_ms, model.config.loss, model.class_names, len(neurons))
-            for live, plot in zip(self.traces, stack(recording, layer, neurons, self._limits), strict=True):
-                live.draw(plot, key)
-        if self.evaluation and self.changed("scores", self.evaluation):
-            with pn.io.hold(freeze=True):  # Bokeh then walks the page once, and not for each plot
-                self._show_scores(self.evaluation)
+        subject = Subject(model, self._run, data, recording, self._offer_neurons(recording), self._limits)
+        neurons = [int(neuron) for neuron in self.neurons.value]
+        if self._stack.visible and self.changed("traces", recording, subject.layer, neurons):
+            rows = stack(recording, subject.layer, neurons, self._limits, ". Click one to open it")
+            for live, plot in zip(self.traces, rows, strict=True):
+                live.draw(plot, subject.key)
+        if lens:
+            lens.subject = subject
+        (lens or self.board).redraw()
+
+    def _open_lens(self) -> Lens | None:
+        name = self.state.details.lens
+        if self.changed("lens", name):
+            if name and name not in self.lenses:
+                self.lenses[name] = new = LENSES[name](self)
+                self._side.append(new.body)
+                self._centre.extend([] if new.centre is None else [new.centre])
+            for other, lens in self.lenses.items():
+                lens.rest()
+                lens.body.visible = other == name
+                if lens.centre is not None:
+                    lens.centre.visible = other == name
+            self.rest()
+            for other, link in self.links.items():
+                mark_open(link, other == name)
+            self._stack.visible = self.neurons.visible = not name or self.lenses[name].centre is None
+            self.board.body.visible, self._lens_head.visible = not name, bool(name)
+            self._title.text = LENSES[name].title if name else ""
+        return self.lenses.get(name)
 
     def _show_verdict(self, recording: Recording, trained_on: bool) -> None:
         right, answer = recording.prediction == recording.label, recording.class_names[recording.prediction]
@@ -228,25 +264,21 @@ class InspectView(View):
         self.caption.text = cropped + describe(*self.state.choice) + ", trained on" * trained_on
         self.chooser.mark()
 
-    def _offer_neurons(self, recording: Recording) -> None:
-        self._setting = True
-        if self.changed("layers", self._run):
-            offer(self.layer, {str(i + 1): i for i in range(len(recording.layers))}, 0)
-            self.layer.visible = len(recording.layers) > 1
-        if self.changed("neurons", self._run, layer := self.layer.value):
+    def _offer_neurons(self, recording: Recording) -> int:
+        """Returns the layer to show."""
+        layers = len(recording.layers)
+        if self.changed("layers", layers):
+            self.layer.param.update(options={f"Layer {i + 1}": i for i in range(layers)}, visible=layers > 1)
+        self.fill(layer=(layer := min(self.state.details.layer, layers - 1)))
+        if self.changed("neurons", self._run, layer):
             options = [str(i) for i in range(recording.layers[layer].spikes.shape[1])]
             self.neurons.param.update(options=options, value=[str(i) for i in recording.typical(layer)])
-        self._setting = False
+        return layer
 
-    def _show_scores(self, evaluation: Evaluation) -> None:
-        names = evaluation.class_names
-        self.confusion.draw(
-            plots.confusion(evaluation, title="Off the diagonal are mistakes: click a cell to open it"), names
-        )
-        self.by_class.draw(plots.accuracy_by(evaluation, "class"), self.data)
-        self.by_speaker.pane.visible = evaluation.speakers is not None
-        if evaluation.speakers is not None:
-            self.by_speaker.draw(plots.accuracy_by(evaluation, "speaker"), self.data)
+
+def _warm_up(model: "Model", sample: Any) -> None:
+    """Compile what “Why?” needs before it is asked."""
+    analysis.spike_importance(model, sample), analysis.neuron_shares(model, sample)
 
 
 def _fits(model: "Model", data: Dataset) -> bool:

@@ -18,10 +18,9 @@ class Loader(View):
         self.progress = Text(look="status running")
         self.dropper = Dropper(state, state.open_upload, "Drop or choose a file or a zip")
         self.body = column(heading("Data"), row(self.offer, self.split), self.download, self.progress, self.dropper)
-        self._setting = False
         self._wanted: tuple[str, list[str]] = "", []
-        self.on(self.offer, lambda name: None if self._setting else state.open(name))
-        self.on(self.split, lambda split: None if self._setting else state.open(state.offer, split))
+        self.on(self.offer, state.open)
+        self.on(self.split, lambda split: state.open(state.offer, split))
         if state.catalog.trusted:
             self.path = styled(pn.widgets.TextInput, placeholder="Or type a path, then Enter")
             self.on(self.path, lambda path: state.open_path(path.strip()) if path.strip() else None)
@@ -33,10 +32,8 @@ class Loader(View):
         busy = state.busy_with("open") or state.busy_with("download")
         if self.changed("offer", state.offer, state.split, state.dataset, busy):
             origin = state.catalog.origin(state.offer)
-            self._setting = True
             offer(self.offer, {name: name for name in state.catalog.origins}, state.offer)
             offer(self.split, {split: split for split in origin.splits}, state.split)
-            self._setting = False
             self._wanted = state.offer, [state.split] * (state.split not in origin.on_disk)
             self.download.label = f"Download {origin.name.upper()}'s {state.split} split"
             if origin.address == DEMO and "shd" in state.catalog.origins:

@@ -1,17 +1,15 @@
 """The small components that views are built from."""
 
+import math
 from pathlib import Path
 from typing import Any, TypeVar
-from weakref import WeakSet
 
-import holoviews as hv
 import panel as pn
 import param
 from panel.custom import JSComponent
 
-from spikeviz.plots.live import can_patch, patch
-
 WEB = Path(__file__).parent / "web"
+DOWNLOAD = (WEB / "download.js").read_text()
 _STYLE = (WEB / "style.css").read_text()
 _Part = TypeVar("_Part")
 
@@ -53,6 +51,7 @@ class Heartbeat(JSComponent):
     interval_ms = param.Integer(doc="0 is never.")
     answered = param.Integer()
     identify = param.Boolean(doc="Whether the browser sends its owner token.")
+    query = param.String(doc="What the page's address is to end in, if that is not empty.")
 
     _esm = (WEB / "heartbeat.js").read_text()
 
@@ -67,44 +66,34 @@ class Heartbeat(JSComponent):
             self.answered += 1
 
 
-class LivePlot:
-    """A plot that is updated in place, so that it is quick and keeps its zoom. `pane` shows it."""
+class Table(JSComponent):
+    """Rows of plain text. The first row and the first column are headings."""
 
-    def __init__(self, on_tap: Any = None, margin: Any = (2, 4)) -> None:
-        self.plot: Any = None
-        self.pane = pn.pane.HoloViews(linked_axes=False, sizing_mode="stretch_width", margin=margin)
-        self._on_tap = on_tap
-        self._key: Any = None
-        self._pipe: Any = None
-        self._figures: WeakSet[Any] = WeakSet()
+    rows = param.List()
 
-    def draw(self, plot: Any, key: Any = None) -> None:
-        """Show `plot`. The figure is built afresh if `key` or the kind of plot has changed."""
-        old, self.plot = self.plot, plot
-        if self._key != (type(plot), key):
-            self._key, self._pipe, self._figures = (type(plot), key), hv.streams.Pipe(plot), WeakSet()
-            live = hv.DynamicMap(self._watched, streams=[self._pipe])
-            if self._on_tap:
-                self._tap = hv.streams.Tap(source=live)
-                self._tap.add_subscriber(self._on_tap)
-            self.pane.object = live
-        elif can_patch(plot):
-            self._pipe.update(data=plot)  # for figures that are built later
-            with pn.io.unlocked():  # Panel runs some callbacks without the document's lock
-                for figure in self._figures:
-                    patch(figure, old, plot)
-            pn.io.push_notebook(self.pane)
-        else:
-            self._pipe.send(plot)
+    _esm = (WEB / "table.js").read_text()
 
-    def _watched(self, data: Any) -> Any:
-        hooks = data.opts.get("plot", backend="bokeh").kwargs["hooks"]
-        return data.opts(
-            hooks=[*hooks, lambda plot, element: self._figures.add(plot.state)], backend="bokeh", clone=True
-        )
+    def __init__(self, **params: Any) -> None:
+        super().__init__(**in_style(params))
 
-    def __panel__(self) -> Any:
-        return self.pane
+    def fill(self, table: Any) -> None:
+        """From a DataFrame."""
+        self.rows = [list(map(str, cells)) for cells in [["", *table.columns], *table.itertuples()]]
+
+
+class TaskList(JSComponent):
+    """Progress bars, each with Cancel. `on_order` gets "cancel", "restart" or "dismiss", and a task's name."""
+
+    tasks = param.List()
+
+    _esm = (WEB / "tasks.js").read_text()
+
+    def __init__(self, on_order: Any, **params: Any) -> None:
+        super().__init__(**in_style({"margin": 0, "width": 0, "height": 0, **params}))
+        self._on_order = on_order
+
+    def _handle_msg(self, message: Any) -> None:
+        self._on_order(*map(str, message[:2]))
 
 
 def styled(kind: type[_Part], **params: Any) -> _Part:
@@ -118,8 +107,25 @@ def in_style(params: dict[str, Any]) -> dict[str, Any]:
     return {"margin": (3, 6), "stylesheets": [_STYLE], **sizing, **params}
 
 
-def button(label: str, action: Any, **params: Any) -> pn.widgets.Button:
-    return styled(pn.widgets.Button, label=label, on_click=lambda event: action(), **params)
+def button(label: str, action: Any, *, link: bool = False, **params: Any) -> pn.widgets.Button:
+    """A `link` is a small one, which opens a closer look at what it stands beside."""
+    look = {"css_classes": ["link"], "margin": (2, 0, 2, 6), "height": 24, "align": "center"} if link else {}
+    return styled(pn.widgets.Button, label=label, on_click=lambda event: action(), **look | params)
+
+
+def mark_open(link: Any, is_open: bool) -> bool:
+    link.css_classes = ["link", *["open"] * is_open]
+    return is_open
+
+
+def slider(label: str, start: float, end: float, step: float, **params: Any) -> Any:
+    params = {"margin": (3, 12, 3, 8), "format": "0[.][000]", **params}
+    return styled(pn.widgets.FloatSlider, label=label, start=start, end=end, step=step, **params)
+
+
+def round_step(rough: float) -> float:
+    """The nearest power of ten."""
+    return 10.0 ** round(math.log10(rough))
 
 
 def heading(text: str) -> Text:

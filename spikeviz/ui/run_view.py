@@ -5,7 +5,8 @@ from typing import Any
 from spikeviz import plots
 from spikeviz.training.history import History
 from spikeviz.training.run import Run
-from spikeviz.ui.parts import LivePlot, Text, button, column, row
+from spikeviz.ui.live_plot import LivePlot
+from spikeviz.ui.parts import Text, button, column, row
 from spikeviz.ui.state import State
 from spikeviz.ui.view import View
 
@@ -59,7 +60,8 @@ class RunView(View):
     def __init__(self, run: Run | State) -> None:
         super().__init__(run if isinstance(run, State) else State(run=run, place="Train"))
         self.loss, self.accuracy, self.rate = LivePlot(), LivePlot(), LivePlot()
-        self.body = column(self.loss, row(self.accuracy, self.rate))
+        self.lower = row(self.accuracy, self.rate)
+        self.body = column(self.loss, self.lower)
         self.follow("run", "ticked", "choice")
 
     def header(self) -> list[Any]:
@@ -72,7 +74,11 @@ class RunView(View):
         if not self.changed("batches", run, len(log.batches), len(log.epochs)):
             return
         batches, history = log.batch_table(), log.epoch_table()
-        self.loss.draw(plots.batch_curve(batches, history, "loss", epochs=epochs))
-        self.rate.draw(plots.batch_curve(batches, history, "rate_hz", epochs=epochs))
+        if self.changed("earlier", run):
+            logs = {f"run {one.number}": one.log for one in self.state.earlier}
+            self._batches = {name: log.batch_table() for name, log in logs.items()}
+            self._histories = {name: log.epoch_table() for name, log in logs.items()}
+        self.loss.draw(plots.batch_curve(batches, history, "loss", epochs=epochs, earlier=self._batches))
+        self.rate.draw(plots.batch_curve(batches, history, "rate_hz", epochs=epochs, earlier=self._batches))
         if self.changed("epochs", run, len(history), log.chance):
-            self.accuracy.draw(plots.accuracy_curve(history, log.chance, epochs=epochs))
+            self.accuracy.draw(plots.accuracy_curve(history, log.chance, epochs=epochs, earlier=self._histories))

@@ -31,7 +31,8 @@ def page(offers: Sequence[str], options: Options | None = None, *, trusted: bool
         return Text(
             "This server cannot use the data or the settings that it was started with. Its log says why.", "error"
         )
-    explorer = Explorer(catalog)
+    query = {name: values[-1].decode(errors="replace") for name, values in pn.state.session_args.items() if values}
+    explorer = Explorer(catalog, query=query)
     pn.state.on_session_destroyed(lambda context: explorer.state.close())
     return explorer.__panel__()
 

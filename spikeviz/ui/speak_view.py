@@ -14,7 +14,8 @@ from spikeviz.data.loading import of_sound
 from spikeviz.errors import DataError
 from spikeviz.plots.speech import speech_stack
 from spikeviz.ui.dropper import Dropper
-from spikeviz.ui.parts import LivePlot, Text, button, column, heading, row, styled
+from spikeviz.ui.live_plot import LivePlot
+from spikeviz.ui.parts import Text, button, column, heading, row, styled
 from spikeviz.ui.pretrained import pretrained
 from spikeviz.ui.state import Choice, State
 from spikeviz.ui.uploads import Upload

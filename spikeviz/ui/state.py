@@ -4,27 +4,31 @@ import logging
 import secrets
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import param
+from pydantic import ValidationError
 
 from spikeviz.data.dataset import Dataset
 from spikeviz.data.download import download
 from spikeviz.data.origin import Origin, locate
-from spikeviz.errors import SpikevizError, TimeUnitError
+from spikeviz.errors import SettingsError, SpikevizError, TimeUnitError
 from spikeviz.models.config import Config
 from spikeviz.models.own import OwnNeuron
-from spikeviz.training.manager import RunManager
+from spikeviz.training.manager import Earlier, RunManager
 from spikeviz.training.run import ACTIVE, Run
 from spikeviz.ui.catalog import Catalog, open_shared
+from spikeviz.ui.details import Details
 from spikeviz.ui.pretrained import pretrained
+from spikeviz.ui.tasks import Task
 from spikeviz.ui.uploads import Inbox, Upload
 
 PLACES = ("Data", "Train", "Inspect", "Speak")
+LAB = "Lab"
+"""A place that has no tab."""
 RUNS = RunManager()
 SOON_MS, STEADY_MS = 150, 400
 
@@ -46,8 +50,16 @@ class Choice(NamedTuple):
         return next(iter((other.rows == self.data.rows[self.position]).nonzero()[0].tolist()), -1)
 
 
+class Link(NamedTuple):
+    """A sample's split and row, and whether the link names a preset."""
+
+    split: str
+    row: int
+    has_preset: bool
+
+
 class State(param.Parameterized):
-    place = param.String("Data", doc="One of PLACES.")
+    place = param.String("Data", doc="One of PLACES, or LAB.")
     offer = param.String(doc="The catalog's name for the chosen dataset.")
     split = param.String()
     dataset = param.Parameter(doc="The split that is being browsed. None until it is open.")
@@ -55,11 +67,13 @@ class State(param.Parameterized):
     choice = param.Parameter(doc="The selected sample.")
     preset = param.String("fast")
     settings = param.Dict({}, doc="Changes to the preset.")
+    details = param.Parameter(Details(), doc="What is chosen inside the views. `choose` changes it.")
     own = param.Parameter(doc="The user's own neuron, which the settings can choose.")
     run = param.Parameter()
     error = param.String()
     question = param.String(doc="Why the chosen data cannot open until the user gives its time unit.")
     downloaded = param.Parameter(doc="While a download is going: bytes received, and bytes expected.")
+    progress = param.List(doc="The tasks that the user sees: each one's name, label, share, and if it is cancelled.")
     ticked = param.Event(doc="A run or a task may have moved on.")
     poll_ms = param.Integer(SOON_MS, doc="How soon `tick` is worth calling. 0 if there is nothing to look for.")
 
@@ -70,7 +84,10 @@ class State(param.Parameterized):
         self.catalog = catalog or Catalog([] if data is None else [data.origin], trusted=True)
         self.owner = secrets.token_hex()
         self._given, self._bytes = data, None
-        self._tasks: dict[str, tuple[Future[Any], Callable[[Any], object]]] = {}
+        self._tasks: dict[str, Task] = {}
+        self.link: Link | None = None
+        """What a link asked for, until its data is open."""
+        self.linked: Choice | None = None
         self.inboxes: list[Inbox] = []
         self._trained_on: Upload | None = None
         self._seen: Any = None
@@ -86,6 +103,17 @@ class State(param.Parameterized):
         if self.run is None and self.choice is not None and pretrained().fits(self.choice.data):
             return pretrained()
         return self.run
+
+    @property
+    def earlier(self) -> list[Earlier]:
+        return RUNS.earlier(self.owner) if self.run else []
+
+    def choose(self, **changes: Any) -> None:
+        try:
+            self.details = Details(**(self.details.model_dump() | changes))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise SettingsError(f"{problem['loc'][0]} cannot be used. {problem['msg']}.") from None
 
     def open(self, offer: str, split: str | None = None) -> None:
         """Browse a split. One that is not on disk waits for `download`."""
@@ -142,9 +170,10 @@ class State(param.Parameterized):
                 raise SpikevizError("Open a dataset's train split in the Data view first.")
             config = Config.of(self.preset, **self.settings)
             own = replace(self.own) if self.own and self.own.name == config.neuron else None
-            self.run = RUNS.start(self.owner, self.training_data, config, paused=paused, own=own)
+            run = RUNS.start(self.owner, self.training_data, config, paused=paused, own=own)
+            self.param.update(run=run, details=self.details.model_copy(update={"samples": "", "checkpoint": None}))
             self._trained_on = self.training_data.origin.keeper
-            if self.place in ("Data", "Speak"):
+            if self.place in ("Data", "Speak", LAB):
                 self.place = "Train"
 
     def close(self) -> None:
@@ -159,35 +188,42 @@ class State(param.Parameterized):
             self.run = RUNS.latest(owner)
 
     def later(
-        self, name: str, work: Callable[[], Any], then: Callable[[Any], object], *, in_turn: bool = False
+        self,
+        name: str,
+        work: Callable[[], Any],
+        then: Callable[[Any], object],
+        *,
+        in_turn: bool = False,
+        label: str = "",
     ) -> None:
         """Do `work` on a thread, and give its result to `then` in a later `tick`.
 
-        It replaces any task of its name. With `in_turn` it waits for other such tasks, and is dropped if
-        it is replaced meanwhile, so that quick clicks cannot pile work up.
+        It replaces any task of its name. With `in_turn` it waits for other such tasks, so that quick clicks
+        cannot pile work up. With a `label` the user sees its progress, and can cancel it.
         """
-        future: Future[Any] = Future()
         self.drop(name)
-
-        def run() -> None:
-            with self._turn if in_turn else nullcontext():
-                if future.set_running_or_notify_cancel():
-                    try:
-                        future.set_result(work())
-                    except Exception as error:
-                        future.set_exception(error)
-
-        self._tasks[name] = future, then
-        threading.Thread(target=run, name=f"spikeviz-{name}", daemon=True).start()
+        self._tasks[name] = Task(work, then, label, self._turn if in_turn else nullcontext())
         self.poll_ms = SOON_MS
 
     def drop(self, name: str) -> None:
-        """Forget a task, whether or not it has begun."""
+        """End a task, and forget it."""
         if name in self._tasks:
-            self._tasks.pop(name)[0].cancel()
+            self._tasks.pop(name).cancel()
+            self._list_tasks()
+
+    def order(self, order: str, name: str) -> None:
+        """The user's "cancel", "restart" or "dismiss" for a listed task."""
+        if (task := self._tasks.get(name)) and task.label:
+            task.cancel()
+            if order == "restart":
+                self._tasks[name], self.poll_ms = replace(task), SOON_MS
+            elif order == "dismiss":
+                self.drop(name)
+            self._list_tasks()
+            self.param.trigger("ticked")
 
     def busy_with(self, name: str) -> bool:
-        return name in self._tasks
+        return name in self._tasks and not self._tasks[name].cancelled
 
     def note_bytes(self, received: int, expected: int) -> None:
         """For worker threads, which must not touch parameters."""
@@ -195,11 +231,12 @@ class State(param.Parameterized):
 
     def tick(self) -> None:
         """Deliver finished tasks, and tell the views if the run has moved on."""
-        finished = [name for name, (future, _) in self._tasks.items() if future.done()]
-        for future, then in [self._tasks.pop(name) for name in finished]:
+        finished = [name for name, task in self._tasks.items() if task.future.done() and not task.cancelled]
+        for task in [self._tasks.pop(name) for name in finished]:
             self._bytes = None
             with self.reporting(clear=False):
-                then(future.result())
+                task.then(task.future.result())
+        self._list_tasks()
         self.downloaded = self._bytes
         run, seen = self.run, self._seen
         self._seen = (run, run.status, run.paused, run.steps) if run else None
@@ -209,7 +246,8 @@ class State(param.Parameterized):
                 self.error = self.catalog.public(str(run.error))
             with self.reporting(clear=False):
                 self.param.trigger("ticked")
-        self.poll_ms = SOON_MS if self._tasks or (active and run.status == "compiling") else STEADY_MS if active else 0
+        soon = any(map(self.busy_with, self._tasks)) or (active and run.status == "compiling")
+        self.poll_ms = SOON_MS if soon else STEADY_MS if active else 0
 
     @contextmanager
     def reporting(self, *, clear: bool = True) -> Iterator[None]:
@@ -231,15 +269,28 @@ class State(param.Parameterized):
     def _expect_news(self) -> None:
         self.poll_ms = SOON_MS
 
+    def _list_tasks(self) -> None:
+        self.progress = [
+            {"name": name, "label": task.label, "share": round(task.share, 2), "cancelled": task.cancelled}
+            for name, task in self._tasks.items()
+            if task.listed
+        ]
+
     def _find(self, work: Callable[[], Origin]) -> None:
         """Finding the splits of a zip means unpacking it, which takes time."""
         self.later("open", work, lambda origin: self.open(self.catalog.add(origin)))
 
     def _opened(self, data: Dataset, trains: bool = False) -> None:
-        if trains and self.preset in ("fast", "nmnist"):
+        link, self.link, choice = self.link, None, Choice.first_of(data)
+        if trains and self.preset in ("fast", "nmnist") and not (link and link.has_preset):
             self.preset = "nmnist" if data.sensor_shape else "fast"
-        self.param.update(
-            dataset=data,
-            choice=Choice.first_of(data),
-            training_data=data if trains else self.training_data,
-        )
+        if link and link.split == data.file_split and link.row < len(data):
+            self.linked = choice = Choice(data, link.row)
+        elif link and link.split in data.origin.now().on_disk:
+            work = partial(open_shared, data.origin, link.split, self.note_bytes)
+            self.later("link", work, partial(self._linked_to, link.row))
+        self.param.update(dataset=data, choice=choice, training_data=data if trains else self.training_data)
+
+    def _linked_to(self, row: int, data: Dataset) -> None:
+        if row < len(data):
+            self.linked = self.choice = Choice(data, row)

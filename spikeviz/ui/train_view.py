@@ -4,6 +4,7 @@ from typing import Any
 
 import panel as pn
 
+from spikeviz import analysis
 from spikeviz.data.dataset import Dataset
 from spikeviz.data.origin import Origin
 from spikeviz.models.config import GROUPS, Config
@@ -12,10 +13,11 @@ from spikeviz.training.run import Run
 from spikeviz.ui.catalog import open_shared
 from spikeviz.ui.form import Form
 from spikeviz.ui.loader import scoring_text
-from spikeviz.ui.parts import Text, button, column, heading, row, styled
+from spikeviz.ui.parts import Table, Text, button, column, heading, row, styled
 from spikeviz.ui.pretrained import ABOUT, pretrained
+from spikeviz.ui.run_tools import RunTools
 from spikeviz.ui.run_view import Controls, RunView
-from spikeviz.ui.state import State
+from spikeviz.ui.state import LAB, State
 from spikeviz.ui.view import View
 
 
@@ -34,12 +36,14 @@ class TrainView(View):
         self.reset = button("Back to the preset", lambda: state.param.update(settings={}, error=""))
         self.look = button("Look inside", lambda: setattr(state, "place", "Inspect"), width=120)
         self.test = button("Score the test split", self._score, width=160)
-        self.score = Text(look="lead", align="center")
+        self.score = Text(look="lead")
         self._scored: tuple[Any, str] = None, ""
-        self.look.visible = isinstance(data, State)
-        self.curves, self._more = RunView(state), column()
+        self.lab = button("Try one neuron in the lab", lambda: setattr(state, "place", LAB), link=True, width=180)
+        self.look.visible = self.lab.visible = isinstance(data, State)
+        self.curves, self.tools, self._more, self.compared = RunView(state), RunTools(state), column(), Table()
+        self._comparison = column(heading("Beside earlier runs (grey curves)"), self.compared)
         side = column(
-            heading("Preset"),
+            row(heading("Preset"), self.lab, margin=(4, 6, 0, 0)),
             self.preset,
             self.summary,
             self.form.grid(Config.names("Run"), columns=3),
@@ -47,17 +51,19 @@ class TrainView(View):
             self.reset,
             self.group,
             self._more,
+            self._comparison,
             width=330,
             margin=(0, 10, 0, 0),
         )
-        main = column(self.about, self.curves.body, row(self.look, self.test, self.score), margin=(8, 0, 0, 0))
+        actions = row(self.look, self.test, pn.HSpacer(), *self.tools.buttons)
+        main = column(self.about, self.curves.body, self.tools.body, actions, self.score, margin=(8, 0, 0, 0))
         self.body = row(side, main, margin=(0, 8))
         self.on(self.preset, self._choose)
         self.on(
             self.group,
             lambda group: setattr(self._more, "objects", [self.form.grid(Config.names(group))] if group else []),
         )
-        self.follow("preset", "settings", "run", "ticked", "training_data", "choice", "downloaded")
+        self.follow("preset", "settings", "run", "ticked", "training_data", "choice", "downloaded", "details")
         # JAX takes seconds to import, and someone who opens this view is about to need it.
         state.later("import", _warm_up, lambda done: None)
 
@@ -80,7 +86,7 @@ class TrainView(View):
         if self.changed("settings", state.preset, state.settings, state.training_data):
             self.preset.value, config = state.preset, Config.of(state.preset)
             preset = (config.suited_to(state.training_data) if state.training_data else config).model_dump()
-            self.form.fill(preset | state.settings)
+            self.form.fill(preset | self._following() | state.settings)
             self.summary.text = PRESETS[state.preset].summary
             changes = [f"{name} = {value}" for name, value in state.settings.items() if value != preset[name]]
             self.changes.text = f"Changed from the preset: {', '.join(changes)}" if changes else ""
@@ -88,12 +94,30 @@ class TrainView(View):
         ready = run is not None and run.has_model
         if self.changed("about", run, ready, state.training_data):
             self.about.text = self._about(run if ready else None)
+        self.curves.lower.visible = not self.tools.drawer
+        if self.changed("compared", run, ready, run and len(run.log.epochs)):
+            self._compare(state.run if ready else None)
         scoring = state.busy_with("score")
         self.look.disabled = not ready
         self.test.disabled = not ready or scoring or not (self._origin and "test" in self._origin.splits)
         scored, score = self._scored
         score = score if ready and scored == (run, self._origin) else ""
         self.score.text = scoring_text(state.downloaded) if scoring else score
+
+    def _following(self) -> dict[str, Any]:
+        """The default that moves with the time step."""
+        step, data = self.state.settings.get("dt_ms"), self.state.training_data
+        return (
+            {"input_gain": Config.of(self.state.preset, dt_ms=step).suited_to(data).input_gain} if step and data else {}
+        )
+
+    def _compare(self, run: Run | None) -> None:
+        self._comparison.visible = bool(run and self.state.earlier)
+        if run and self.state.earlier:
+            runs: dict[str, Any] = {f"run {one.number}": one for one in self.state.earlier}
+            table = analysis.compare_runs(runs | {"this run": run})
+            table.loc["val_accuracy"] = [f"{x:.1%}" if x == x else "" for x in table.loc["val_accuracy"]]
+            self.compared.fill(table.map(lambda x: ",".join(map(str, x)) if isinstance(x, tuple) else x))
 
     def _about(self, run: Run | None) -> str:
         if run is None or run is pretrained():
@@ -126,6 +150,7 @@ class TrainView(View):
             "score",
             lambda: (model or run.model).evaluate(open_shared(origin, "test", self.state.note_bytes)),
             lambda evaluation: setattr(self, "_scored", ((run, origin), f"{when}{evaluation}")),
+            label="Scoring the test split",
         )
         self.redraw()
 

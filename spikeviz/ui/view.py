@@ -1,12 +1,14 @@
 """What every view shares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import panel as pn
 
 from spikeviz.notebook import load_scripts
-from spikeviz.ui.parts import Heartbeat, Text, column
+from spikeviz.ui.parts import Heartbeat, TaskList, Text, column
 from spikeviz.ui.state import State
 
 
@@ -20,7 +22,10 @@ class View(pn.viewable.Viewer):
         super().__init__()
         self.state = state
         self._drawn: dict[str, Any] = {}
+        self._bound: dict[str, Any] = {}
+        self._results: dict[str, Any] = {}
         self._page: Any = None
+        self._refreshing = False
 
     def refresh(self) -> None:
         """Bring the view up to date with the state."""
@@ -32,8 +37,17 @@ class View(pn.viewable.Viewer):
 
     def redraw(self, *events: Any) -> None:
         if self.place in (None, self.state.place):
-            with self.state.reporting(clear=False), pn.io.hold():
+            with self.state.reporting(clear=False), pn.io.hold(), self.quietly():
                 self.refresh()
+
+    @contextmanager
+    def quietly(self) -> Iterator[None]:
+        """What the view itself does to its widgets is not the user's choice."""
+        before, self._refreshing = self._refreshing, True
+        try:
+            yield
+        finally:
+            self._refreshing = before
 
     def changed(self, name: str, *inputs: Any) -> bool:
         """Whether `inputs` differ from the last call with this name. It keeps each part from being drawn twice."""
@@ -41,7 +55,34 @@ class View(pn.viewable.Viewer):
         return before != inputs
 
     def on(self, widget: Any, action: Callable[[Any], None]) -> None:
-        widget.param.watch(lambda event: action(event.new), "value")
+        widget.param.watch(lambda event: None if self._refreshing else action(event.new), "value")
+
+    def choose(self, **changes: Any) -> None:
+        with self.state.reporting():
+            self.state.choose(**changes)
+
+    def bind(self, widget: Any, name: str, action: Callable[[Any], None] | None = None) -> None:
+        """Let a widget set one of the state's details. `fill` goes the other way."""
+        self._bound[name] = widget
+        self.on(widget, action or (lambda value: self.choose(**{name: value})))
+
+    def fill(self, **instead: Any) -> None:
+        for name, widget in self._bound.items():
+            widget.value = instead.get(name, getattr(self.state.details, name))
+
+    def computed(self, name: str, inputs: Any, work: Callable[[], Any], label: str = "") -> Any:
+        """The result of `work` for these `inputs`, or None while it is on its way."""
+        if self.changed(name, inputs):
+            self._results[name] = None
+            self.state.later(name, work, partial(self._results.__setitem__, name), in_turn=bool(label), label=label)
+        return self._results[name]
+
+    def rest(self) -> None:
+        """Give up what `computed` has not finished. It starts again when it is next asked for."""
+        for name in [name for name, result in self._results.items() if result is None]:
+            self.state.drop(name)
+            del self._results[name]
+            self._drawn.pop(name, None)
 
     def header(self) -> list[Any]:
         """What stands above the errors when the view is shown by itself."""
@@ -51,8 +92,9 @@ class View(pn.viewable.Viewer):
         if self._page is None:
             state = self.state
             error = Text(state.param.error, "error", margin=0)
-            beat = Heartbeat(self._beat, interval_ms=state.param.poll_ms, identify=pn.state.curdoc is not None)
-            self._page = column(*self.header(), error, self.body, beat, styles={"background": "white"})
+            self.beat = Heartbeat(self._beat, interval_ms=state.param.poll_ms, identify=pn.state.curdoc is not None)
+            tasks = TaskList(state.order, tasks=state.param.progress)
+            self._page = column(*self.header(), error, self.body, self.beat, tasks, styles={"background": "white"})
         return self._page
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:

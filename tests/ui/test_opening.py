@@ -35,7 +35,7 @@ def test_with_no_arguments_every_view_is_filled(home, mirrors, name):
     train = visit(explorer, "Train")
     assert "pretrained" in train.about.text and len(train.curves.loss.plot.get(0)) > 1000
     inspect = visit(explorer, "Inspect")
-    assert inspect.recording and inspect.whose.visible
+    assert inspect.recording and inspect.board.whose.visible
     assert inspect.evaluation.split == ("test" if name == "demo" else "train")
     assert visit(explorer, "Speak").verdict.text == "It hears “seven”"
     assert not explorer.state.error and not mirrors.asked
@@ -47,7 +47,7 @@ def test_the_users_own_run_takes_over_from_the_pretrained_one(home):
     inspect = visit(explorer, "Inspect")
     assert inspect.recording.sample.digest == explorer.state.dataset[5].digest
     run = trained(explorer, epochs=1, hidden="4")
-    assert (inspect.evaluation.split, inspect.whose.visible) == ("validation", False)
+    assert (inspect.evaluation.split, inspect.board.whose.visible) == ("validation", False)
     assert len(visit(explorer, "Train").curves.loss.plot.get(0)) == run.steps
     speak = visit(explorer, "Speak")
     speak.network.value = "your run"
@@ -142,7 +142,7 @@ def test_unlabelled_data_is_browsed_and_classified_by_the_users_run(toy, tmp_pat
         settle(view).mode.value = mode
     inspect, answers = visit(explorer, "Inspect"), run.model.predict(toy[:8])
     assert [card["title"] for card in inspect.chooser.gallery.cards] == [f"{toy.class_names[i]}?" for i in answers]
-    assert inspect.score.text.startswith("Unlabelled") and not explorer.state.error
+    assert inspect.board.score.text.startswith("Unlabelled") and not explorer.state.error
 
 
 def test_a_camera_gets_a_picture_that_follows_its_slider(tmp_path):
@@ -183,4 +183,4 @@ def test_the_pretrained_network_returns_with_data_that_it_knows(home, toy_folder
     explorer.state.open("demo (synthetic)")
     assert settle(inspect).model and not inspect.empty.text and inspect.state.choice.data.split == "test"
     inspect.source.value = "train"
-    assert "trained on 940" in settle(inspect).score.text and inspect.state.choice.data.split == "train"
+    assert "trained on 940" in settle(inspect).board.score.text and inspect.state.choice.data.split == "train"

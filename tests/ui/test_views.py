@@ -128,13 +128,13 @@ def test_inspect_follows_the_weights_of_a_run(toy):
 def test_a_confusion_cell_opens_its_samples(run, tmp_path):
     data = sv.load(write_toy(tmp_path / "x.h5", 40, seed=2, order=(2, 0, 1), speakers=False))
     view = shown(sv.ui.InspectView(run.model, data))
-    view.open_cell(x="one", y="one")
+    view.board.open_cell(x="one", y="one")
     right = np.flatnonzero((data.labels == 2) & (run.model.predict(data) == 2))
     assert [card["key"] for card in view.chooser.gallery.cards] == right[:8].tolist()
     assert view.verdict.text == "Right: it answers “one”"
-    view.open_cell(x="zero", y="one")
+    view.board.open_cell(x="zero", y="one")
     assert not view.chooser.gallery.cards
-    view.cell.clicks += 1
+    view.board.narrowed.clicks += 1
     assert len(view.chooser.gallery.cards) == 8 and not view.state.error
 
 
@@ -211,7 +211,7 @@ def test_a_failed_download_leaves_inspect_with_the_score_that_it_shows(home, mir
     inspect = visit(explorer, "Inspect")
     inspect.source.value = inspect.source.values[-1]
     assert "404" in settle(inspect).state.error
-    assert "'validation' split" in inspect.score.text
+    assert "'validation' split" in inspect.board.score.text
 
 
 def test_binning_figures_return_with_their_dataset(toy):

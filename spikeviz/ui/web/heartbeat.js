@@ -13,6 +13,15 @@ export function render({ model }) {
   model.on("remove", () => clearInterval(timer));
   timer = setInterval(beat, 50);
 
+  // Browsers limit how often an address may change, and a dragged slider would pass that limit.
+  let rewriting = null;
+  const rewrite = () => {
+    clearTimeout(rewriting);
+    if (model.query) rewriting = setTimeout(() => history.replaceState(null, "", `?${model.query}`), 150);
+  };
+  model.on("query", rewrite);
+  rewrite();
+
   if (model.identify) {
     const random = () => crypto.getRandomValues(new Uint32Array(6)).join("-");
     const owner = localStorage.getItem("spikeviz-owner") ?? random();

@@ -1,0 +1,153 @@
+"""Hidden neurons: one of them during a sample, and all of them over a dataset."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from spikeviz.data.dataset import Dataset
+from spikeviz.data.sample import Sample
+from spikeviz.errors import DataError, SettingsError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from spikeviz.models.model import Model
+
+MAP_SAMPLES, MOST_MAP_SAMPLES = 2500, 10_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NeuronTrace:
+    """One neuron over time.
+
+    Attributes:
+        potential: What meets the threshold, before its reset.
+        currents: Its input, and other states such as its adaptation, by name.
+        constants: Such values as its time constants, by name. Those that begin with "tau" are in ms.
+    """
+
+    name: str
+    times_ms: np.ndarray
+    duration_ms: float
+    potential: np.ndarray
+    spikes: np.ndarray
+    threshold: float
+    currents: dict[str, np.ndarray]
+    constants: dict[str, float]
+
+    @property
+    def spike_times_ms(self) -> np.ndarray:
+        return self.times_ms[self.spikes > 0]
+
+    @property
+    def constants_text(self) -> str:
+        return ", ".join(f"{name} = {x:.3g}{' ms' * name.startswith('tau')}" for name, x in self.constants.items())
+
+    def __repr__(self) -> str:
+        return f"<{self.name}: {len(self.spike_times_ms)} spikes in {self.duration_ms:g} ms; {self.constants_text}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NeuronDetail(NeuronTrace):
+    """A neuron of a network. Each of its input `weights` serves `pool` channels, or one neuron of the layer below."""
+
+    layer: int
+    index: int
+    weights: np.ndarray
+    pool: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NeuronTrial(NeuronTrace):
+    """A neuron by itself, fed with spikes at `inputs_ms`.
+
+    Attributes:
+        gradient: The slope that `surrogate` gives to the spike in each step.
+        shapes: Each surrogate's slope, at the potentials `levels`.
+    """
+
+    inputs_ms: np.ndarray
+    surrogate: str
+    gradient: np.ndarray
+    levels: np.ndarray
+    shapes: dict[str, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class HiddenActivity:
+    """`rates_hz` has each layer's firing rates, as (sample, neuron), for the samples `data`."""
+
+    data: Dataset
+    rates_hz: list[np.ndarray]
+
+    def by_class(self, layer: int = 0) -> "pd.DataFrame":
+        """Mean rates in Hz, with a row for each class that occurs and a column for each neuron."""
+        import pandas as pd
+
+        rates = pd.DataFrame(self.rates_hz[index_in(len(self.rates_hz), "layer", layer)])
+        names = dict(enumerate(self.data.class_names)) | {-1: "unlabelled"}
+        return rates.groupby(self.data.labels).mean().rename(index=names).rename_axis(index="class", columns="neuron")
+
+    def __repr__(self) -> str:
+        return f"<HiddenActivity of {self.data!r}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ActivityMap:
+    """A place `xy` for each sample of `data`. Only nearness means something."""
+
+    data: Dataset
+    xy: np.ndarray
+
+    def __repr__(self) -> str:
+        return f"<ActivityMap of {self.data!r}>"
+
+
+def neuron_detail(model: "Model", sample: Sample, neuron: int, *, layer: int = 0) -> NeuronDetail:
+    """Everything about one hidden neuron during `sample`."""
+    layer = index_in(len(model.config.hidden), "layer", layer)
+    neuron, recording = index_in(model.config.hidden[layer], "neuron", neuron), model.record(sample)
+    membrane, (currents, constants) = recording.trace("membrane", layer), model.probe.inner(sample, layer)
+    return NeuronDetail(
+        name=f"Neuron {neuron}" + f" of layer {layer + 1}" * (len(model.config.hidden) > 1),
+        times_ms=membrane.times_ms,
+        duration_ms=recording.duration_ms,
+        potential=membrane.values[:, neuron].copy(),
+        spikes=recording.layers[layer].spikes[:, neuron].copy(),
+        threshold=membrane.threshold or 0,
+        currents={name: values[:, neuron].copy() for name, values in currents.items()},
+        constants={name: float(values[neuron]) for name, values in constants.items()},
+        layer=layer,
+        index=neuron,
+        weights=model.probe.input_weights(layer)[:, neuron].copy(),
+        pool=1 if layer else model.config.binning().pool,
+    )
+
+
+def hidden_activity(model: "Model", data: Dataset, *, limit: int | None = MAP_SAMPLES) -> HiddenActivity:
+    """Every hidden neuron's rate for at most `limit` samples, drawn evenly from the classes."""
+    if not len(data := model.align(data).select(limit=limit)):
+        raise DataError("There are no samples to run.")
+    rates = [np.empty((len(data), size), np.float32) for size in model.config.hidden]
+    for i, recording in enumerate(model.recordings(data)):
+        for table, layer in zip(rates, recording.layers, strict=True):
+            table[i] = layer.spikes.sum(axis=0) * (1000 / recording.duration_ms)
+    return HiddenActivity(data, rates)
+
+
+def activity_map(activity: HiddenActivity, *, layer: int | None = None) -> ActivityMap:
+    """Place samples that make a layer fire alike near each other, by t-SNE. The default is the last layer."""
+    from spikeviz.analysis.embedding import embed
+
+    if len(activity.data) > MOST_MAP_SAMPLES:
+        raise SettingsError(f"A map holds at most {MOST_MAP_SAMPLES:,} samples. Give hidden_activity a lower limit.")
+    rates = activity.rates_hz[-1 if layer is None else index_in(len(activity.rates_hz), "layer", layer)]
+    return ActivityMap(activity.data, embed(np.sqrt(np.abs(rates))))
+
+
+def index_in(count: int, name: str, index: int) -> int:
+    if not (isinstance(index, Integral) and 0 <= index < count):
+        raise SettingsError(f"{name}={index!r} must be a whole number from 0 to {count - 1}.")
+    return int(index)

@@ -1,0 +1,61 @@
+"""How a run changed, and how runs differ."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from spikeviz.analysis.recording import softmax
+from spikeviz.data.sample import Sample
+from spikeviz.progress import in_stages
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from spikeviz.training.run import Run
+
+MOST_CHECKPOINTS = 40
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Progression:
+    """One sample's `scores`, as (checkpoint, class). `run.model_at` opens each of `steps`."""
+
+    sample: Sample
+    label: int
+    class_names: list[str]
+    steps: list[int]
+    epochs: np.ndarray
+    scores: np.ndarray
+
+    @property
+    def probabilities(self) -> np.ndarray:
+        return softmax(self.scores)
+
+    def __repr__(self) -> str:
+        answers = ", ".join(self.class_names[i] for i in self.scores.argmax(axis=1))
+        return f"<Answers to {self.sample.title}, up to epoch {self.epochs[-1]:.3g}: {answers}>"
+
+
+def through_training(run: "Run", sample: Sample) -> Progression:
+    """Run `sample` with each checkpoint's weights. Of a long run, it takes `MOST_CHECKPOINTS`, evenly spaced."""
+    latest, steps = run.model.record(sample), run.checkpoints
+    steps = [steps[i] for i in np.unique(np.linspace(0, len(steps) - 1, MOST_CHECKPOINTS).round().astype(int))]
+    scores = np.array(in_stages(lambda step: run.model_at(step).record(sample).scores.copy(), steps))
+    return Progression(
+        sample, latest.label, latest.class_names, steps, np.divide(steps, run.log.steps_per_epoch), scores
+    )
+
+
+def compare_runs(runs: "Sequence[Run] | Mapping[str, Run]") -> "pd.DataFrame":
+    """A column for each run, and a row for each setting that differs. The last row is the last validation accuracy."""
+    import pandas as pd
+
+    named = runs if isinstance(runs, Mapping) else {f"run {i}": run for i, run in enumerate(runs, 1)}
+    settings = {name: {"data": run.data_title} | run.config.model_dump() for name, run in named.items()}
+    table = pd.DataFrame({name: pd.Series(values, dtype=object) for name, values in settings.items()})
+    table = table[table.map(repr).nunique(axis=1) > 1].copy()
+    scores: list[Any] = [(run.log.epochs or [{}])[-1].get("val_accuracy", np.nan) for run in named.values()]
+    table.loc["val_accuracy"] = scores
+    return table.rename_axis("setting")

@@ -1,0 +1,88 @@
+"""The elements that plots are made of. `live.patch` can update each, and `saving` can draw each.
+
+An element's `series` names it in a CSV file. A column that holds colours is named as the style that it sets.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import holoviews as hv
+import numpy as np
+
+from spikeviz.plots.style import FAINT, MUTED, class_color
+
+Limits = dict[str, tuple[float, float]]
+End = tuple[float, str, str]
+"""A line's last height, its name and its colour."""
+
+
+def line(xs: Any, ys: Any, x: hv.Dimension, y: hv.Dimension, series: str, **style: Any) -> hv.Curve:
+    columns = {x.name: np.asarray(xs, float), y.name: np.asarray(ys, float)}
+    return hv.Curve(columns, x, y, cdims={"series": series}).opts(**style)
+
+
+def guide(xs: Any, ys: Any, x: hv.Dimension, y: hv.Dimension, series: str) -> hv.Curve:
+    return line(xs, ys, x, y, series, line_color=MUTED, line_width=1, line_dash="dashed")
+
+
+def ticks(at: np.ndarray, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
+    """Upright strokes, as one line with gaps."""
+    return np.repeat(at, 3), np.tile([np.nan, low, high], len(at))
+
+
+def faint_lines(
+    lines: Sequence[tuple[Any, Any]], names: Sequence[str], x: hv.Dimension, y: hv.Dimension, **style: Any
+) -> hv.Curve:
+    """One curve with gaps: HoloViews spends milliseconds on each separate path."""
+    xs = np.concatenate([np.append(at, at[-1:]) for at, _ in lines], dtype=np.float32)
+    ys = np.concatenate([np.append(values, np.float32("nan")) for _, values in lines], dtype=np.float32)
+    which = np.arange(len(lines), dtype=np.int32).repeat([len(at) + 1 for at, _ in lines])
+    name = hv.Dimension("line", label="series", value_format=list(names).__getitem__)
+    curve = hv.Curve({x.name: xs, y.name: ys, "line": which}, x, [y, name])
+    return curve.opts(**({"line_color": FAINT, "line_width": 1} | style))
+
+
+def boxes(sides: Sequence[Any], colors: Any, numbers: dict[str, Any], **style: Any) -> hv.Rectangles:
+    """`sides` are left, bottom, right and top. `numbers` are what the boxes stand for, for hovering and for CSV."""
+    names = ["left", "bottom", "right", "top"]
+    columns = dict(zip(names, np.array(np.broadcast_arrays(*sides), float), strict=True)) | numbers
+    shape = hv.Rectangles(columns | {"fill_color": np.array(colors, object)}, names, [*numbers, "fill_color"])
+    hover = {"tools": ["hover"], "hover_tooltips": [(name.capitalize(), f"@{name}") for name in numbers]}
+    return shape.opts(**({"fill_color": "fill_color", "line_color": None} | (hover if numbers else {}) | style))
+
+
+def texts(xs: Any, ys: Any, words: Any, colors: Any, x: hv.Dimension, y: hv.Dimension, **style: Any) -> hv.Labels:
+    columns = {x.name: np.asarray(xs, float), y.name: np.asarray(ys, float), "text": words, "text_color": colors}
+    labels = hv.Labels(columns, [x, y], ["text", "text_color"])
+    return labels.opts(**({"text_color": "text_color", "text_align": "left", "text_font_size": "11px"} | style))
+
+
+def labelled(lines: list[Any], ends: list[End], at: float, ylim: tuple[float, float], gap: float = 0.14) -> hv.Overlay:
+    """Add names beside the lines' ends, at least `gap` of the frame apart and inside it."""
+    heights, words, colors = ([end[i] for end in sorted(ends)] for i in range(3))
+    (low, high), gap = ylim, gap * (ylim[1] - ylim[0])
+    steps = gap * np.arange(len(ends))
+    lifted = np.maximum.accumulate(np.nan_to_num(heights) - steps).clip(low + gap / 2, high - gap * (len(ends) - 0.5))
+    names = texts(np.full(len(ends), at), lifted + steps, words, colors, *lines[0].dimensions()[:2])
+    return hv.Overlay([*lines, names]).opts(ylim=ylim)
+
+
+def by_class(
+    xs: np.ndarray, values: np.ndarray, x: hv.Dimension, y: hv.Dimension, names: list[str], forward: Sequence[int]
+) -> tuple[list[Any], list[End]]:
+    """A grey line for each column of `values`, with the classes `forward` in front. A class of -1 is left out."""
+    tips = [("Class", "@{line}{custom}"), ("Value", f"@{y.name}{{0.00}}")]
+    everyone = faint_lines([(xs, column) for column in values.T], names, x, y, tools=["hover"], hover_tooltips=tips)
+    forward = [i if i >= 0 else forward[0] for i in forward]
+    front = [line(xs, values[:, i], x, y, "", line_color=class_color(i), line_width=2.2) for i in forward]
+    return [everyone, *front], [(values[-1, i], names[i], class_color(i)) for i in set(forward)]
+
+
+def widened(limits: Limits, key: str, values: Any) -> tuple[float, float]:
+    """Limits that hold `values` and zero. Those under `key` change only if they must, so that scales hold still."""
+    finite = np.asarray(values)[np.isfinite(values)]
+    least, most = float(finite.min(initial=0)), float(finite.max(initial=0))
+    margin = 0.08 * (most - least) or 1.0
+    low, high = limits.get(key, (np.inf, -np.inf))
+    limits[key] = (low if low <= least else least - margin, high if high >= most else most + margin)
+    return limits[key]

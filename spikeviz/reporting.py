@@ -1,0 +1,86 @@
+"""A run as one HTML page, with no script and no outside file. It names no folder, so it can be passed on."""
+
+import base64
+import os
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+
+from spikeviz import analysis, plots
+from spikeviz.data.dataset import Dataset
+from spikeviz.errors import DataError, SettingsError
+from spikeviz.models.config import GROUPS, Config
+from spikeviz.plots.saving import export, title_of
+from spikeviz.progress import in_stages
+from spikeviz.storage import atomic, refuse_existing
+from spikeviz.training.run import Run
+
+if TYPE_CHECKING:
+    from spikeviz.models.model import Model
+
+_TEMPLATE = Path(__file__).with_name("report.html")
+_WIDTH = 490
+
+
+def save_report(
+    run: Run, path: str | os.PathLike[str], data: Dataset | None = None, *, overwrite: bool = False
+) -> None:
+    """Write a run's settings, curves, diagnosis, scores and worst mistake to one HTML file.
+
+    It scores `data`. The default is the run's validation samples, or else its training samples: never the test split.
+    """
+    refuse_existing(path := Path(path).expanduser(), overwrite)
+    html = report_html(run, data)
+    with atomic(path) as file:
+        file.write(html.encode())
+
+
+def report_html(run: Run, data: Dataset | None = None) -> str:
+    if not isinstance(run, Run):
+        raise SettingsError(f"A report is of a run, not of {type(run).__name__}. Open one with spikeviz.load_run.")
+    model, scored = run.model, (run.validation or run.parts.train) if data is None else data
+    stages = [partial(_curves, run), partial(_health, run, data), partial(_scores, model, scored)]
+    curves, health, scores = in_stages(lambda stage: stage(), stages)
+    try:
+        code = run.as_python(paths=False)
+    except DataError:  # its samples are gone, and others were given
+        code = ""
+    settings = {group: {name: getattr(run.config, name) for name in Config.names(group)} for group in GROUPS}
+    about = {"run": run, "model": model, "version": version("spikeviz"), "settings": settings, "code": code}
+    template = jinja2.Template(_TEMPLATE.read_text("utf-8"), autoescape=True, undefined=jinja2.StrictUndefined)
+    return template.render(about | curves | health | scores)
+
+
+def _curves(run: Run) -> dict[str, Any]:
+    loss = plots.batch_curve(run.batches, run.history, epochs=run.config.epochs)
+    return {"curves": _pictures(loss, plots.accuracy_curve(run.history, run.log.chance, epochs=run.config.epochs))}
+
+
+def _health(run: Run, data: Dataset | None) -> dict[str, Any]:
+    diagnosis, rate = analysis.diagnose(run, data), plots.batch_curve(run.batches, run.history, "rate_hz")
+    return {"diagnosis": diagnosis, "health": _pictures(rate, plots.diagnosis(diagnosis, height=280))}
+
+
+def _scores(model: "Model", data: Dataset) -> dict[str, Any]:
+    passes = [model.evaluate, partial(analysis.accuracy_over_time, model)]
+    evaluation, over_time = in_stages(lambda work: work(data), passes)
+    bars = [
+        plots.accuracy_by(evaluation),
+        *([] if data.speakers is None else [plots.accuracy_by(evaluation, "speaker")]),
+    ]
+    scores = _pictures(plots.confusion(evaluation), plots.score_curves(over_time, height=390), *bars)
+    found = {"evaluation": evaluation, "scores": scores, "mistakes": (mistakes := evaluation.mistakes()[:10])}
+    if mistakes.empty:
+        return found
+    sample = data[mistakes.index[0]]
+    importance, shares = analysis.spike_importance(model, sample), analysis.neuron_shares(model, sample)
+    why = _pictures(plots.spike_importance(importance), plots.neuron_shares(shares, height=400))
+    return found | {"why": why, "method": shares.method}
+
+
+def _pictures(*figures: Any) -> list[tuple[str, str]]:
+    """Each one's title, and its SVG in base64."""
+    return [(title_of(plot), base64.b64encode(export(plot, "svg", _WIDTH)).decode()) for plot in figures]

@@ -1,0 +1,50 @@
+"""One hidden neuron."""
+
+import panel as pn
+
+from spikeviz import analysis, plots
+from spikeviz.plots.marks import Limits
+from spikeviz.plots.neurons import neuron_rows
+from spikeviz.plots.traces import input_row, on_one_axis
+from spikeviz.ui.lenses.lens import Lens
+from spikeviz.ui.live_plot import LivePlot, Stack
+from spikeviz.ui.parts import Text, button, column, row, styled
+from spikeviz.ui.view import View
+
+
+class NeuronLens(Lens):
+    title = "One neuron"
+
+    def __init__(self, inspect: View) -> None:
+        super().__init__(inspect)
+        self.detail: analysis.NeuronDetail | None = None
+        self.stack, self.weights, self.rates = Stack(), LivePlot(), LivePlot()
+        self.unit, self.constants = styled(pn.widgets.IntInput, label="Neuron", start=0, width=90), Text()
+        self._limits: Limits = {}
+        self.bind(self.unit, "unit")
+        self.centre = self.stack.body
+        silence = button("What if it were silent?", self._silence, align="end")
+        self.body = column(row(self.unit, silence), self.constants, self.weights, self.rates)
+
+    def refresh(self) -> None:
+        model, _, data, recording, layer, _ = self.subject
+        self.unit.end = last = model.config.hidden[layer] - 1
+        self.fill(unit=(unit := min(self.state.details.unit, last)))
+        if other := self.changed("unit", model, layer, unit):
+            self._limits = {}
+        if self.changed("detail", recording, layer, unit):
+            self.detail = detail = analysis.neuron_detail(model, recording.sample, unit, layer=layer)
+            rows = [input_row(recording), *neuron_rows(detail, self._limits, 320 // (len(detail.currents) + 1))]
+            self.stack.draw(on_one_axis(rows, recording.duration_ms), self.subject.key)
+            if other:
+                self.constants.text = detail.constants_text
+                self.weights.draw(plots.input_weights(detail))
+        self.offer(self.rates, _rates, self.activity(), unit, layer, key=data)
+
+    def _silence(self) -> None:
+        neuron = self.subject.layer, self.unit.value, self.unit.value
+        self.choose(lens="what-if", silenced=(*self.state.details.silenced, neuron))
+
+
+def _rates(activity: analysis.HiddenActivity, unit: int, layer: int) -> object:
+    return plots.class_rates(activity, unit, layer=layer)

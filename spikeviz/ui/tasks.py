@@ -1,0 +1,51 @@
+"""Work on a thread, which can be watched and cancelled."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+from spikeviz.progress import watching
+
+QUIET_SECONDS = 0.25
+"""A task that ends sooner is never listed."""
+
+
+@dataclass
+class Task:
+    """`then` is for whoever polls `future`. The work waits for `turn`, and is listed if it has a `label`."""
+
+    work: Callable[[], Any]
+    then: Callable[[Any], object]
+    label: str
+    turn: AbstractContextManager[Any]
+
+    def __post_init__(self) -> None:
+        self.future: Future[Any] = Future()
+        self.share, self.cancelled, self._started = 0.0, False, time.monotonic()
+        threading.Thread(target=self._run, name="spikeviz-task", daemon=True).start()
+
+    @property
+    def listed(self) -> bool:
+        return bool(self.label) and time.monotonic() - self._started > QUIET_SECONDS
+
+    def cancel(self) -> None:
+        """Work that has begun ends when it next reports its progress."""
+        self.cancelled = True
+        self.future.cancel()
+
+    def _run(self) -> None:
+        with self.turn, watching(self._note):
+            if self.future.set_running_or_notify_cancel():
+                try:
+                    self.future.set_result(self.work())
+                except Exception as error:
+                    self.future.set_exception(error)
+
+    def _note(self, share: float) -> None:
+        if self.cancelled:
+            raise CancelledError
+        self.share = share
