@@ -79,6 +79,27 @@ def go_to(page: Page, place: str) -> None:
     page.locator(".tabs").get_by_role("button", name=place).click()
 
 
+def spot(page: Page, title: str, x: Any, y: Any) -> list[float]:
+    """Where on the page a plot draws the point (x, y)."""
+    script = """([title, x, y]) => {
+      const view = figure(title), box = view.el.getBoundingClientRect();
+      return [box.x + view.frame.x_scale.compute(x), box.y + view.frame.y_scale.compute(y)];
+    }"""
+    return page.evaluate(script, [title, x, y])
+
+
+def drag(page: Page, title: str, start: tuple[float, float], end: tuple[float, float]) -> None:
+    page.mouse.move(*spot(page, title, *start))
+    page.mouse.down()
+    page.mouse.move(*spot(page, title, *end), steps=4)
+    page.mouse.up()
+
+
+def nudge(page: Page, slider: str, key: str = "ArrowRight") -> None:
+    """Press a key on the slider with this label."""
+    page.locator(".bk-input-group:visible", has_text=slider).locator(".noUi-handle").press(key)
+
+
 def wait_for_points(page: Page, title: str, least: int = 1) -> None:
     """Wait until the plot with this title has drawn at least `least` points."""
     script = """([title, least]) => {

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
     from spikeviz.models.model import Model
 
+_MEANINGS = {"tau_mem": "Membrane", "tau_u": "Membrane", "tau_syn": "Synapse", "tau_w": "Adaptation"}
+_MEANINGS |= {"a": "Adaptation to the potential,", "b": "Adaptation to a spike,"}
 MAP_SAMPLES, MOST_MAP_SAMPLES = 2500, 10_000
 
 
@@ -41,12 +43,9 @@ class NeuronTrace:
     def spike_times_ms(self) -> np.ndarray:
         return self.times_ms[self.spikes > 0]
 
-    @property
-    def constants_text(self) -> str:
-        return ", ".join(f"{name} = {x:.3g}{' ms' * name.startswith('tau')}" for name, x in self.constants.items())
-
     def __repr__(self) -> str:
-        return f"<{self.name}: {len(self.spike_times_ms)} spikes in {self.duration_ms:g} ms; {self.constants_text}>"
+        constants = "".join(f", {name} = {value:.4g}" for name, value in self.constants.items())
+        return f"<{self.name}: {len(self.spike_times_ms)} spikes in {self.duration_ms:g} ms{constants}>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -145,6 +144,10 @@ def activity_map(activity: HiddenActivity, *, layer: int | None = None) -> Activ
         raise SettingsError(f"A map holds at most {MOST_MAP_SAMPLES:,} samples. Give hidden_activity a lower limit.")
     rates = activity.rates_hz[-1 if layer is None else index_in(len(activity.rates_hz), "layer", layer)]
     return ActivityMap(activity.data, embed(np.sqrt(np.abs(rates))))
+
+
+def constant_title(name: str) -> str:
+    return f"{_MEANINGS.get(name, '')} {name}{' (ms)' * name.startswith('tau')}".strip()
 
 
 def index_in(count: int, name: str, index: int) -> int:

@@ -138,14 +138,16 @@ def _trial(bench: Bench, counts: jax.Array, pins: dict[str, Any], weight: jax.Ar
     neuron = bench.neuron(pins)
     (constants, used), choices = neuron.described_constants(1), jnp.arange(neuron.n_states + 2.0)[:, None]
 
-    def run(drive: jax.Array, level: Any) -> Any:
-        drive = jnp.broadcast_to(drive[:, None, None], (len(drive), *choices.shape))
-        spikes, traces = scan.run_layer(neuron.tapped_step(), (constants, level, choices), neuron.n_states, drive, None)
-        return spikes[:, 0, 0], traces[..., 0].T
+    def run(drives: jax.Array, level: Any, choices: Any) -> Any:
+        found = scan.run_layer(
+            neuron.tapped_step(), (constants, level, choices), neuron.n_states, drives[..., None], None
+        )
+        return found[0][:, 0, 0], found[1][..., 0].T
 
     small = 1e-3  # too little to fire a neuron that has a threshold of its own
-    rest, bump = (run(jnp.zeros_like(counts).at[0].set(size), SILENCING)[1][0] for size in (0, small))
+    rest, bump = run(jnp.zeros((len(counts), 2)).at[0, 1].set(small), SILENCING, 0.0)[1]
     height = (bump - rest).max() / small
-    spikes, traces = run(counts * weight / jnp.where(height > 0, height, 1), threshold)
+    drive = counts * weight / jnp.where(height > 0, height, 1)
+    spikes, traces = run(jnp.tile(drive[:, None], len(choices)), threshold, choices)
     at = jnp.concatenate([_AROUND, traces[0] - threshold])
     return spikes, traces, {name: jax.vmap(jax.grad(partial(spike, name)))(at) for name in SURROGATES}, used

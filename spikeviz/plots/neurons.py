@@ -126,11 +126,13 @@ def activity_map(
     middles = np.array([_densest(xy[which == i]) for i in named]).reshape(-1, 2) + np.array(
         [0, 0.04 * np.ptp(xy[:, 1])]
     )
+    plates = {"text_align": "center", "background_fill_color": "white", "background_fill_alpha": 0.75}
+    size = 6 if len(xy) < 1000 else 4
     layers = [
         hv.Points(columns, [x, y], list(columns)[2:]).opts(
-            fill_color="fill_color", line_color=None, fill_alpha=0.6, size=6, tools=["hover"], hover_tooltips=tips
+            fill_color="fill_color", line_color=None, fill_alpha=0.6, size=size, tools=["hover"], hover_tooltips=tips
         ),
-        texts(middles[:, 0], middles[:, 1], about[color][firsts[named]], [INK] * len(named), x, y, text_align="center"),
+        texts(middles[:, 0], middles[:, 1], about[color][firsts[named]], [INK] * len(named), x, y, **plates),
         hv.Points(dict(zip("xy", xy[marked : marked + 1].T, strict=True)), [x, y], cdims={"series": ""}).opts(
             fill_color=None, line_color=MUTED, line_width=2, size=15
         ),

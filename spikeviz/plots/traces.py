@@ -53,10 +53,10 @@ def stack(recorded: Recording, layer: int, neurons: Sequence[int] | None, limits
     traces = {f"neuron {i}": (membrane.values[:, i], spikes.values[:, i]) for i in neurons}
     rows = [
         input_row(recorded),
-        (hidden, 132, "Hidden spikes: a row for each neuron" + hint),
+        (hidden, 128, "Hidden spikes: a row for each neuron" + hint),
         (
             potentials(membrane.times_ms, recorded.duration_ms, traces, membrane.threshold or 0.0, limits),
-            100,
+            92,
             "Membrane potentials before reset: past the dashed threshold, a neuron spikes (ticks)",
         ),
         (
@@ -114,7 +114,7 @@ def input_row(recorded: Recording) -> Row:
 
 def integral_row(recorded: Recording, limits: Limits, also: int | None = None) -> Row:
     lines = class_lines(recorded, recorded.trace("integral"), limits, also)
-    return lines, 100, "Integral: the class that ends highest is the answer"
+    return lines, 96, "Integral: the class that ends highest is the answer"
 
 
 def hidden_spikes(recorded: Recording, layer: int, pixels: int) -> hv.Image:

@@ -67,7 +67,7 @@ class InspectView(View):
             pn.widgets.MultiChoice, max_items=len(LINE_COLORS), placeholder="+ neuron", width=280, margin=(0, 6)
         )
         self.verdict, self.caption = Text(look="lead line"), Text(look="note line", align="center")
-        self.traces = [LivePlot(self.open_neuron if i == 1 else None, margin=(0, 4)) for i in range(5)]
+        self.traces = [LivePlot(self.open_neuron if i == 1 else None) for i in range(5)]
         self.links = {
             name: button(label, partial(self._toggle, name), link=True, width=30 + 6 * len(label))
             for name, label in LINKS.items()
@@ -233,14 +233,16 @@ class InspectView(View):
         if lens:
             lens.subject = subject
         (lens or self.board).redraw()
+        if lens and lens.body not in self._side:  # only now, so that it reaches the browser in one piece
+            with pn.io.hold(freeze=True):
+                self._side.append(lens.body)
+                self._centre.extend([] if lens.centre is None else [lens.centre])
 
     def _open_lens(self) -> Lens | None:
         name = self.state.details.lens
         if self.changed("lens", name):
             if name and name not in self.lenses:
-                self.lenses[name] = new = LENSES[name](self)
-                self._side.append(new.body)
-                self._centre.extend([] if new.centre is None else [new.centre])
+                self.lenses[name] = LENSES[name](self)
             for other, lens in self.lenses.items():
                 lens.rest()
                 lens.body.visible = other == name

@@ -7,6 +7,7 @@ import panel as pn
 
 from spikeviz import plots
 from spikeviz.analysis import NeuronTrial
+from spikeviz.analysis.hidden import constant_title
 from spikeviz.models.config import Config
 from spikeviz.plots.marks import Limits
 from spikeviz.plots.neurons import neuron_rows
@@ -18,14 +19,6 @@ from spikeviz.ui.state import LAB, State
 from spikeviz.ui.view import View
 
 MODELS = {"LIF": "lif", "Current-based LIF": "cuba", "Adaptive LIF": "adlif", "Spyx's LIF": "spyx"}
-MEANINGS = {
-    "tau_mem": "Membrane",
-    "tau_u": "Membrane",
-    "tau_syn": "Synapse",
-    "tau_w": "Adaptation",
-    "a": "Adaptation from the potential,",
-    "b": "Adaptation from a spike,",
-}
 HOW = "Click on the input spikes or the potential to add a spike there, or to take one away."
 ABOUT_SURROGATES = (
     "Learning asks how a small change of the potential would change the output. For a spike the true answer is "
@@ -103,9 +96,8 @@ class NeuronLab(View):
     def _offer_knobs(self, knobs: dict[str, Any]) -> None:
         for name in knobs.keys() - self.knobs.keys():
             _, low, high = knobs[name]
-            label = f"{MEANINGS.get(name, '')} {name}{' (ms)' * name.startswith('tau')}".strip()
             low = min(low, 5) if name.startswith("tau") else low
-            self.knobs[name] = slider(label, low, high, round_step((high - low) / 100 or 1))
+            self.knobs[name] = slider(constant_title(name), low, high, round_step((high - low) / 100 or 1))
             self.on(self.knobs[name], partial(self._turn, name))
         self._knobs.objects = [self.knobs[name] for name in knobs]
 

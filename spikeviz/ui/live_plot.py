@@ -28,9 +28,9 @@ class LivePlot:
     `on_tap` gets a click's x and y. With `on_box`, dragging draws a box, and it gets (left, right, bottom, top).
     """
 
-    def __init__(self, on_tap: Any = None, margin: Any = (2, 4), on_box: Any = None) -> None:
+    def __init__(self, on_tap: Any = None, on_box: Any = None) -> None:
         self.plot: Any = None
-        self.pane = pn.pane.HoloViews(linked_axes=False, sizing_mode="stretch_width", margin=margin)
+        self.pane = pn.pane.HoloViews(linked_axes=False, sizing_mode="stretch_width", margin=(0, 4))
         self.on_tap, self.on_box = on_tap, on_box
         self._key: Any = None
         self._pipe: Any = None
@@ -106,20 +106,18 @@ class Stack:
     """Plots on one time axis, of which there may be more or fewer from one time to the next."""
 
     def __init__(self, *first: LivePlot) -> None:
-        self.plots = [*first, LivePlot()]
-        self.body = column(*self.plots)
+        self.plots, self._last = list(first), LivePlot()
+        self.body = column()
 
     def draw(self, plots: list[Any], key: Any = None) -> None:
-        while len(self.plots) < len(plots):
-            self.plots.insert(-1, LivePlot())
-            self.body.insert(len(self.plots) - 2, self.plots[-2])
-        # The last has the axis, so it keeps its figure.
-        for live, plot in zip(
-            self.plots, [*plots[:-1], *[None] * (len(self.plots) - len(plots)), plots[-1]], strict=True
-        ):
-            live.pane.param.update(visible=plot is not None, margin=(0, 4))
-            if plot is not None and plot is not live.plot:
-                live.draw(plot, key)
+        """The last plot has the axis, so it keeps its figure."""
+        self.plots += [LivePlot() for _ in plots[len(self.plots) : -1]]
+        for live, plot in zip([*self.plots[: len(plots) - 1], self._last], plots, strict=True):
+            live.draw(plot, key)
+        for i, live in enumerate(self.plots):
+            live.pane.visible = i < len(plots) - 1
+        if len(self.body) != len(self.plots) + 1:
+            self.body.objects = [*self.plots, self._last]
 
 
 def _within(value: float, axis: Any) -> bool:

@@ -47,7 +47,7 @@ class SpeakView(View):
         self.card = Text(pretrained().header["card"] if self._fixed is None else model.card, "note")
         self.verdict, self.caption = Text(look="answer line"), Text(look="note")
         self.look = button("Look inside", self._look, width=120, visible=False, align="center")
-        self._can_look, self.traces = shared, [LivePlot(margin=(0, 4)) for _ in range(3)]
+        self._can_look, self.traces = shared, [LivePlot() for _ in range(3)]
         self._plots = column(*self.traces)
         side = column(heading("Your voice"), self.dropper, heading("The network"), self.network, self.card, width=310)
         main = column(row(column(self.verdict, self.caption), self.look), self._plots, margin=(6, 0, 0, 10))

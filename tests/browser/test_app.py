@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.browser import go_to, panel_serve, press, server, wait_for_points
+from benchmarks.browser import drag, go_to, panel_serve, press, server, spot, wait_for_points
 from tests.files import NAMES
 
 ROOT = Path(__file__).parents[2]
@@ -19,25 +19,13 @@ def address(toy_folder):
         yield address
 
 
-def spot(page, title, x, y):
-    """Where on the page a plot draws the point (x, y)."""
-    script = """([title, x, y]) => {
-      const view = figure(title), box = view.el.getBoundingClientRect();
-      return [box.x + view.frame.x_scale.compute(x), box.y + view.frame.y_scale.compute(y)];
-    }"""
-    return page.evaluate(script, [title, x, y])
-
-
 def test_browse_train_pause_inspect_and_open_a_confusion_cell(visit, address):
     page = visit(address)
     cards = page.locator(".gallery button:visible")
     wait_for_points(page, "one dot for each", 300)
     expect(page.get_by_placeholder("path")).to_have_count(0)
 
-    page.mouse.move(*spot(page, "one dot", 100, 30))
-    page.mouse.down()
-    page.mouse.move(*spot(page, "one dot", 200, 10), steps=4)
-    page.mouse.up()
+    drag(page, "one dot", (100, 30), (200, 10))
     cards.nth(3).click()
     expect(page.get_by_text(f"“{NAMES[3]}”, speaker 0")).to_be_visible()
     assert page.evaluate("figure('one dot').model.x_range.start") == pytest.approx(100, abs=5)

@@ -24,8 +24,9 @@ class LearnLens(Lens):
 
     def __init__(self, inspect: View) -> None:
         super().__init__(inspect)
-        self.slider, self.curve, self.note = slider("", 0, 1, 1, show_value=False), LivePlot(), Text(look="note")
-        self.body = column(self.slider, self.note, self.curve)
+        self.slider, self.curve, self.note = slider("Checkpoint", 0, 1, 1), LivePlot(), Text(look="note")
+        self.moment = Text(look="lead")
+        self.body = column(self.moment, self.slider, self.note, self.curve)
         self._steps: list[int] = []
         self.bind(self.slider, "checkpoint")
 
@@ -45,12 +46,12 @@ class LearnLens(Lens):
 
     def refresh(self) -> None:
         run, choice, steps = self.subject.run, self.state.choice, self._steps
-        self.slider.visible = self.curve.pane.visible = len(steps) > 1
+        self.moment.visible = self.slider.visible = self.curve.pane.visible = len(steps) > 1
         if run is None or len(steps) < 2:
             self.note.text = "It has a second checkpoint when its first epoch ends." if run and run.active else NO_RUN
             return
         epoch, self.note.text = steps[self._index] / run.log.steps_per_epoch, HOW
-        self.slider.param.update(end=len(steps) - 1, label=f"After epoch {epoch:.4g}" if epoch else "Before training")
+        self.slider.end, self.moment.text = len(steps) - 1, f"After epoch {epoch:.4g}" if epoch else "Before training"
         self.fill(checkpoint=self._index)
         work = partial(analysis.through_training, run, self.subject.recording.sample)
         found = self.computed("progression", (run, choice, steps), work, "Running each checkpoint")

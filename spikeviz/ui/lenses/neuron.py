@@ -3,12 +3,13 @@
 import panel as pn
 
 from spikeviz import analysis, plots
+from spikeviz.analysis.hidden import constant_title
 from spikeviz.plots.marks import Limits
 from spikeviz.plots.neurons import neuron_rows
 from spikeviz.plots.traces import input_row, on_one_axis
 from spikeviz.ui.lenses.lens import Lens
 from spikeviz.ui.live_plot import LivePlot, Stack
-from spikeviz.ui.parts import Text, button, column, row, styled
+from spikeviz.ui.parts import Table, button, column, row, styled
 from spikeviz.ui.view import View
 
 
@@ -19,7 +20,7 @@ class NeuronLens(Lens):
         super().__init__(inspect)
         self.detail: analysis.NeuronDetail | None = None
         self.stack, self.weights, self.rates = Stack(), LivePlot(), LivePlot()
-        self.unit, self.constants = styled(pn.widgets.IntInput, label="Neuron", start=0, width=90), Text()
+        self.unit, self.constants = styled(pn.widgets.IntInput, label="Neuron", start=0, width=90), Table()
         self._limits: Limits = {}
         self.bind(self.unit, "unit")
         self.centre = self.stack.body
@@ -34,10 +35,11 @@ class NeuronLens(Lens):
             self._limits = {}
         if self.changed("detail", recording, layer, unit):
             self.detail = detail = analysis.neuron_detail(model, recording.sample, unit, layer=layer)
-            rows = [input_row(recording), *neuron_rows(detail, self._limits, 320 // (len(detail.currents) + 1))]
-            self.stack.draw(on_one_axis(rows, recording.duration_ms), self.subject.key)
+            stack = [input_row(recording), *neuron_rows(detail, self._limits, 320 // (len(detail.currents) + 1))]
+            self.stack.draw(on_one_axis(stack, recording.duration_ms), self.subject.key)
             if other:
-                self.constants.text = detail.constants_text
+                rows = [[constant_title(name), f"{value:.4g}"] for name, value in detail.constants.items()]
+                self.constants.rows = [["", detail.name], *sorted(rows, key=lambda row: "(ms)" not in row[0])]
                 self.weights.draw(plots.input_weights(detail))
         self.offer(self.rates, _rates, self.activity(), unit, layer, key=data)
 

@@ -14,7 +14,7 @@ from spikeviz.ui.live_plot import LivePlot, Stack
 from spikeviz.ui.parts import Text, button, column, round_step, row, slider, styled
 from spikeviz.ui.view import View
 
-HOW = "Drag a box on the input to erase spikes, or on the hidden spikes to silence neurons. Nothing stored changes."
+HOW = "Drag a box to erase them", "Drag a box to silence its neurons"
 
 
 class WhatIfLens(Lens):
@@ -59,11 +59,16 @@ class WhatIfLens(Lens):
         if self.changed("edited", original, edits, layer):
             self.edited = model.record(original.sample, *edits) if edits else original
             rows = what_if_rows(original, self.edited, layer, limits)
+            rows[:2] = [
+                (plot, height, f"{title}. {how}") for (plot, height, title), how in zip(rows, HOW, strict=False)
+            ]
             self.stack.draw(on_one_axis(rows, end_ms, model.class_names), self.subject.key)
             for text, name, one in ((self.before, "Original", original), (self.after, "Edited", self.edited)):
                 text.text = f"{name}: “{one.class_names[one.prediction]}”, {one.probabilities.max():.0%} sure"
                 text.look = "lead line" if one.label < 0 else "right" if one.prediction == one.label else "wrong"
-            self.listed.text = f"Edits: {', '.join(edit.title for edit in edits)}." if edits else HOW
+            self.listed.text = (
+                f"Edits: {', '.join(edit.title for edit in edits) or 'none yet'}. Nothing stored changes."
+            )
         self.undo.disabled = self.reset.disabled = not edits
         self.sweep.label = f"Try these edits on all {len(data):,} samples"
         self.sweep.disabled = not (edits and data.labelled)
