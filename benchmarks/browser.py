@@ -20,7 +20,7 @@ APP = str(Path(__file__).parents[1] / "apps" / "explorer.py")
 
 FIGURES = """
 window.figures = () => [...Bokeh.index.all_views()].filter(
-  (view) => view.model.type === "Figure" && view.el.getBoundingClientRect().width > 0);
+  (view) => view.model.type === "Figure" && view.el.checkVisibility({ visibilityProperty: true }));
 window.figure = (text) => window.Bokeh?.index && figures().find((view) => view.model.title?.text.includes(text));
 """
 

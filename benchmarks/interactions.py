@@ -31,7 +31,8 @@ STOPWATCH = """() => {
   };
 }"""
 PAINTED = """(titles) => {
-  const times = titles.map((title) => Math.max(...[...watch.paints].map(([text, at]) => text.includes(title) && at), 0));
+  const last = (title) => Math.max(0, ...[...watch.paints].map(([text, at]) => text.includes(title) && at));
+  const times = titles.map(last);
   return Math.min(...times) > 0 && performance.now() > Math.max(...times) + 500 && Math.max(...times) - watch.acted;
 }"""
 TRACES = ["Hidden spikes:", "Membrane potentials", "Integral:"]
@@ -127,7 +128,7 @@ def main(data: str, only: str | None, screenshots: Path | None) -> None:
         for name in [only] if only else NETWORKS:
             (settings, target_ms), page = NETWORKS[name], new_page(browser)
             print(f"With the {name} network")
-            page.set_default_timeout(120_000)
+            page.set_default_timeout(90_000)
             with panel_serve(data, stdout=subprocess.DEVNULL) as address:
                 page.goto(f"{address}/explorer?view=Train{settings}")
                 page.get_by_text("Press Train to learn").wait_for()

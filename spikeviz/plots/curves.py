@@ -11,7 +11,7 @@ import pandas as pd
 
 from spikeviz.analysis import Diagnosis, Progression
 from spikeviz.analysis.health import SATURATED
-from spikeviz.plots.marks import by_class, faint_lines, guide, labelled, line, texts
+from spikeviz.plots.marks import by_class, faint_lines, guide, labelled, line, markers, texts
 from spikeviz.plots.style import ACCENT, LINE_COLORS, MUTED, SECOND, framed
 from spikeviz.plots.traces import name_lines
 
@@ -50,12 +50,11 @@ def batch_curve(
     highest = [y.max(initial=0), held_out[1].max(initial=0)]
     top = _round_up(max(*highest, *(min(np.median(y), 4 * highest[0]) for _, y in others.values() if len(y))))
     layers = [
-        hv.Curve((x, y), EPOCH, dimension, cdims={"series": "batches"}).opts(color=ACCENT, line_width=1),
-        hv.Scatter((x[-1:], y[-1:]), EPOCH, dimension, cdims={"series": ""}).opts(color=ACCENT, size=6),
+        line(x, y, EPOCH, dimension, "batches", line_color=ACCENT, line_width=1),
+        markers(x[-1:], y[-1:], EPOCH, dimension, "", ACCENT, 6),
     ]
     if f"val_{metric}" in history:
-        points = hv.Scatter(held_out, EPOCH, dimension, cdims={"series": "validation"})
-        layers.append(points.opts(color=SECOND, size=8, tools=["hover"]))
+        layers.append(markers(*held_out, EPOCH, dimension, "validation", SECOND, 8))
     return _before_others(layers, others, title, epochs or float(x.max(initial=1)), top, height)
 
 
@@ -70,10 +69,8 @@ def accuracy_curve(
     layers = [guide([0, 2 * end], [100 * chance] * 2, EPOCH, percent, "chance")]
     for column, series, color in (("accuracy", "training", ACCENT), ("val_accuracy", "validation", SECOND)):
         x, y = _column(history, column)
-        layers.append(hv.Curve((x, 100 * y), EPOCH, percent, cdims={"series": series}).opts(color=color))
-        layers.append(
-            hv.Scatter((x, 100 * y), EPOCH, percent, cdims={"series": ""}).opts(color=color, size=7, tools=["hover"])
-        )
+        layers.append(line(x, 100 * y, EPOCH, percent, series, line_color=color))
+        layers.append(markers(x, 100 * y, EPOCH, percent, "", color, 7))
     title = "Right answers in training (blue), on validation (orange) and by chance (dashed)"
     others = {name: _column(table, "val_accuracy") for name, table in (earlier or {}).items()}
     return _before_others(layers, {name: (x, 100 * y) for name, (x, y) in others.items()}, title, end, 102, height)
@@ -101,7 +98,7 @@ def diagnosis(found: Diagnosis, *, height: int = 240) -> hv.Overlay:
     lines, ends = [guide([0, 100], [100 * SATURATED] * 2, x, y, "saturated")], []
     for i, (name, shares) in enumerate(zip(found.layers.index, found.firing, strict=False)):
         color, ranks = LINE_COLORS[i % len(LINE_COLORS)], np.linspace(0, 100, len(shares))
-        lines.append(line(ranks, 100 * np.sort(shares), x, y, name, line_color=color, line_width=2))
+        lines.append(line(ranks, 100 * np.sort(shares), x, y, name, line_color=color))
         ends.append((100 * shares.max(), name, color))
     title = "Neurons at zero are silent; above the dashes, saturated"
     return framed(labelled(lines, ends, 101, (-3, 103), gap=0.08), title, height=height, xlim=(0, 118))

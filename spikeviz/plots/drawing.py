@@ -3,13 +3,12 @@
 from typing import Any
 
 import holoviews as hv
-import numpy as np
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
-from spikeviz.plots.live import elements_of, options_of
-from spikeviz.plots.style import ACCENT, FAINT, INK, MUTED
+from spikeviz.plots.marks import elements_of, frame_of, options_of
+from spikeviz.plots.style import FAINT, INK, MUTED
 
 _POINTS = 0.72  # in a pixel, at 100 pixels to the inch
 _MOST_VECTORS = 3000
@@ -29,7 +28,7 @@ def draw(panels: list[Any], columns: int, rows: int, width: int) -> Figure:
         axes = figure.add_subplot(cells[i])
         for order, element in enumerate(elements_of(panel)):
             _mark(axes, element, order)
-        _frame(axes, panel)
+        _frame(axes, frame_of(panel))
     return figure
 
 
@@ -41,25 +40,13 @@ def _mark(axes: Any, element: Any, order: int) -> None:
     }
 
     def color(name: str) -> Any:
-        value = style.get(name, style.get("color", ACCENT))
+        value = style.get(name)
         return list(element.dimension_values(value)) if value in element.vdims else value or "none"
 
-    if isinstance(element, hv.Image | hv.HeatMap):
-        low, high = options_of(element, "plot")["clim"]
+    if isinstance(element, hv.Image):
+        (low, high), (left, bottom, right, top) = options_of(element, "plot")["clim"], element.bounds.lbrt()
         looks = {"cmap": ListedColormap(style["cmap"]), "vmin": low, "vmax": high, "interpolation": "none"}
-        if isinstance(element, hv.Image):
-            left, bottom, right, top = element.bounds.lbrt()
-            axes.imshow(element.data, extent=(left, right, bottom, top), aspect="auto", **looks)
-        else:
-            names = element.kdims[0].values
-            axes.imshow(element.dimension_values(2).reshape(len(names), -1), aspect="auto", **looks)
-            _name_ticks(axes.xaxis, names)
-            _name_ticks(axes.yaxis, names)
-    elif isinstance(element, hv.Histogram):
-        axes.stairs(values[1], element.edges, fill=True, color=color("fill_color"))
-    elif isinstance(element, hv.Bars):
-        axes.bar(range(len(values[0])), values[1], color=color("color"))
-        _name_ticks(axes.xaxis, values[0])
+        axes.imshow(element.data, extent=(left, right, bottom, top), aspect="auto", **looks)
     elif isinstance(element, hv.Rectangles):
         corners = element.array(element.kdims)[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
         axes.add_collection(PolyCollection(corners, facecolors=color("fill_color"), linewidths=0, **common))
@@ -69,7 +56,7 @@ def _mark(axes: Any, element: Any, order: int) -> None:
                 x, y, text, color=ink, size=8, ha=style["text_align"], va="center", clip_on=True, zorder=order, **_PLAIN
             )
     elif isinstance(element, hv.Curve):
-        width, dashes = _POINTS * style.get("line_width", 2), style.get("line_dash", "solid")
+        width, dashes = _POINTS * style["line_width"], style.get("line_dash", "solid")
         axes.plot(*values, color=color("line_color"), linewidth=width, linestyle=dashes, **common)
     elif len(values[0]):
         marker, area = "s" if style.get("marker") == "square" else "o", (_POINTS * style["size"]) ** 2
@@ -77,24 +64,18 @@ def _mark(axes: Any, element: Any, order: int) -> None:
         axes.scatter(*values, s=area, marker=marker, alpha=style.get("fill_alpha"), linewidths=1, **colors, **common)
 
 
-def _frame(axes: Any, panel: Any) -> None:
-    first = elements_of(panel)[0]
-    options = options_of(first, "plot") | options_of(panel, "plot")
-    axes.set_title(_plain(options["title"].format()), loc="left", size=8.5, color=INK, **_PLAIN)
-    if isinstance(ticks := options.get("xticks"), list):
-        axes.set_xticks([at for at, _ in ticks], [_plain(text) for _, text in ticks], **_PLAIN)
-    axes.tick_params(labelsize=7.5, color=FAINT, labelcolor=MUTED, length=2)
-    axes.tick_params("x", labelrotation=options.get("xrotation", 0))
+def _frame(axes: Any, frame: dict[str, Any]) -> None:
+    axes.set_title(_plain(frame["title"].format()), loc="left", size=8.5, color=INK, **_PLAIN)
     axes.spines[:].set_color(FAINT)
-    for name, axis, dimension in zip("xy", (axes.xaxis, axes.yaxis), first.dimensions(), strict=False):
-        axis.set_label_text(_plain(options.get(f"{name}label", dimension.pprint_label)), size=8, color=MUTED, **_PLAIN)
-        axis.set_visible(options.get(f"{name}axis", True) not in (None, "bare"))
-        if f"{name}lim" in options:
-            axes.set(**{f"{name}lim": options[f"{name}lim"]})
-
-
-def _name_ticks(axis: Any, names: Any) -> None:
-    axis.set_ticks(np.arange(len(names)), [name if len(name) <= 11 else name[:10] + "…" for name in names], **_PLAIN)
+    for name, axis in zip("xy", (axes.xaxis, axes.yaxis), strict=True):
+        if isinstance(ticks := frame.get(f"{name}ticks"), list):
+            axis.set_ticks([at for at, _ in ticks], [_plain(text) for _, text in ticks], **_PLAIN)
+        axis.set_tick_params(
+            labelsize=7.5, color=FAINT, labelcolor=MUTED, length=2, labelrotation=frame.get(f"{name}rotation", 0)
+        )
+        axis.set_label_text(_plain(frame[f"{name}label"]), size=8, color=MUTED, **_PLAIN)
+        axis.set_visible(frame.get(f"{name}axis", True) is not None)
+    axes.set(xlim=frame["xlim"], ylim=frame["ylim"])
 
 
 def _plain(text: str) -> str:

@@ -1,6 +1,7 @@
-"""The elements that plots are made of. `live.patch` can update each, and `saving` can draw each.
+"""The elements that plots are made of. `live` makes each into a figure for the app, and `drawing` into a picture.
 
-An element's `series` names it in a CSV file. A column that holds colours is named as the style that it sets.
+Styles have the names of Bokeh's glyphs. A column that holds colours is named as the style that it sets.
+An element's `series` names it in a CSV file, and an empty one leaves it out.
 """
 
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from typing import Any
 import holoviews as hv
 import numpy as np
 
-from spikeviz.plots.style import FAINT, MUTED, class_color
+from spikeviz.plots.style import FAINT, MUTED, class_color, literal
 
 Limits = dict[str, tuple[float, float]]
 End = tuple[float, str, str]
@@ -17,8 +18,14 @@ End = tuple[float, str, str]
 
 
 def line(xs: Any, ys: Any, x: hv.Dimension, y: hv.Dimension, series: str, **style: Any) -> hv.Curve:
-    columns = {x.name: np.asarray(xs, float), y.name: np.asarray(ys, float)}
-    return hv.Curve(columns, x, y, cdims={"series": series}).opts(**style)
+    columns = {x.name: np.asarray(xs), y.name: np.asarray(ys)}
+    return hv.Curve(columns, x, y, cdims={"series": series}).opts(**({"line_width": 2} | style))
+
+
+def markers(xs: Any, ys: Any, x: hv.Dimension, y: hv.Dimension, series: str, color: str, size: int) -> hv.Scatter:
+    points = hv.Scatter({x.name: np.asarray(xs, float), y.name: np.asarray(ys, float)}, x, y, cdims={"series": series})
+    tips = [(dimension.pprint_label, f"@{dimension.name}") for dimension in (x, y)]
+    return points.opts(fill_color=color, line_color=color, size=size, tools=["hover"], hover_tooltips=tips)
 
 
 def guide(xs: Any, ys: Any, x: hv.Dimension, y: hv.Dimension, series: str) -> hv.Curve:
@@ -47,14 +54,22 @@ def boxes(sides: Sequence[Any], colors: Any, numbers: dict[str, Any], **style: A
     names = ["left", "bottom", "right", "top"]
     columns = dict(zip(names, np.array(np.broadcast_arrays(*sides), float), strict=True)) | numbers
     shape = hv.Rectangles(columns | {"fill_color": np.array(colors, object)}, names, [*numbers, "fill_color"])
-    hover = {"tools": ["hover"], "hover_tooltips": [(name.capitalize(), f"@{name}") for name in numbers]}
+    hover = {
+        "tools": ["hover"],
+        "hover_tooltips": [(name.replace("_", " ").capitalize(), f"@{name}") for name in numbers],
+    }
     return shape.opts(**({"fill_color": "fill_color", "line_color": None} | (hover if numbers else {}) | style))
 
 
 def texts(xs: Any, ys: Any, words: Any, colors: Any, x: hv.Dimension, y: hv.Dimension, **style: Any) -> hv.Labels:
     columns = {x.name: np.asarray(xs, float), y.name: np.asarray(ys, float), "text": words, "text_color": colors}
     labels = hv.Labels(columns, [x, y], ["text", "text_color"])
-    return labels.opts(**({"text_color": "text_color", "text_align": "left", "text_font_size": "11px"} | style))
+    return labels.opts(
+        **(
+            {"text_color": "text_color", "text_align": "left", "text_baseline": "middle", "text_font_size": "11px"}
+            | style
+        )
+    )
 
 
 def labelled(lines: list[Any], ends: list[End], at: float, ylim: tuple[float, float], gap: float = 0.14) -> hv.Overlay:
@@ -86,3 +101,23 @@ def widened(limits: Limits, key: str, values: Any) -> tuple[float, float]:
     low, high = limits.get(key, (np.inf, -np.inf))
     limits[key] = (low if low <= least else least - margin, high if high >= most else most + margin)
     return limits[key]
+
+
+def named_ticks(names: Any, most: int = 64) -> list[tuple[int, str]]:
+    """A long name would squeeze the plot out of its frame, and too many cannot be read. Hovering shows each whole."""
+    short = [name if len(name) <= 11 else name[:10] + "…" for name in names]
+    return list(enumerate(map(literal, short)))[:: len(short) // most + 1]
+
+
+def elements_of(plot: Any) -> list[Any]:
+    return list(plot.data.values()) if isinstance(plot, hv.Overlay) else [plot]
+
+
+def options_of(plot: Any, group: str) -> dict[str, Any]:
+    return hv.Store.lookup_options("bokeh", plot, group, defaults=False).kwargs
+
+
+def frame_of(plot: Any) -> dict[str, Any]:
+    """The options of `style.framed`. The axes' labels are the first element's, unless they are given."""
+    labels = [literal(dimension.pprint_label) for dimension in elements_of(plot)[0].dimensions()]
+    return {"xlabel": labels[0], "ylabel": labels[1]} | options_of(plot, "plot")

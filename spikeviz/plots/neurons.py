@@ -8,7 +8,8 @@ import numpy as np
 from spikeviz.analysis import ActivityMap, HiddenActivity, NeuronDetail, NeuronTrace, NeuronTrial
 from spikeviz.errors import DataError, SettingsError
 from spikeviz.plots.marks import Limits, boxes, faint_lines, guide, line, texts, ticks, widened
-from spikeviz.plots.style import ACCENT, CHANNEL, INK, LINE_COLORS, MUTED, SECOND, TIME, class_color, framed, literal
+from spikeviz.plots.scores import bars
+from spikeviz.plots.style import ACCENT, CHANNEL, INK, LINE_COLORS, MUTED, SECOND, TIME, class_color, framed
 from spikeviz.plots.traces import Row, on_one_axis, one_above_another, potentials
 
 MOST_NAMES = 40
@@ -28,7 +29,7 @@ def neuron_rows(trace: NeuronTrace, limits: Limits, height: int = 90) -> list[Ro
     def row(name: str, values: np.ndarray, color: str, title: str) -> Row:
         y = hv.Dimension("value", label=name.split()[-1].capitalize())
         curve = line(trace.times_ms, values, TIME, y, name, line_color=color, line_width=1.3)
-        return curve.opts(ylim=widened(limits, name, values), ylabel=y.label), height, title
+        return curve.opts(ylim=widened(limits, name, values)), height, title
 
     currents = {
         name: row(name, values, LINE_COLORS[1 + i % 5], _READINGS.get(name, name.capitalize()))
@@ -66,13 +67,13 @@ def surrogates(trial: NeuronTrial, *, height: int = 240) -> hv.Overlay:
     )
 
 
-def input_weights(detail: NeuronDetail, *, height: int = 240) -> hv.Overlay:
+def input_weights(detail: NeuronDetail, *, height: int = 240) -> hv.Rectangles:
     """A bar for each of a neuron's inputs."""
     weights, left = detail.weights, np.arange(len(detail.weights)) * detail.pool - 0.5
     sides = left, weights.clip(max=0), left + detail.pool, weights.clip(min=0)
-    bars = boxes(sides, np.where(weights > 0, SECOND, ACCENT), {"input": left + 0.5, "weight": weights})
+    plot = boxes(sides, np.where(weights > 0, SECOND, ACCENT), {"input": left + 0.5, "weight": weights})
     return framed(
-        bars,
+        plot,
         "Input weights: orange excites it, blue inhibits it",
         height=height,
         xlim=(-0.5, float(left[-1] + detail.pool)),
@@ -87,20 +88,15 @@ def class_rates(activity: HiddenActivity, neuron: int, *, layer: int = 0, height
     table = activity.by_class(layer)
     if neuron not in table.columns:
         raise SettingsError(f"neuron={neuron!r} must be from 0 to {len(table.columns) - 1}.")
-    rates, names, at = table[neuron].to_numpy(), table.index.to_numpy(object), np.arange(len(table))
-    colors = [class_color(label) for label in np.unique(activity.data.labels)]
-    return framed(
-        boxes((at - 0.4, 0, at + 0.4, rates), colors, {"class": names, "rate_hz": rates}),
+    rates = table[neuron].to_numpy()
+    return bars(
+        {"class": table.index.to_numpy(object), "rate_hz": rates},
+        [class_color(label) for label in np.unique(activity.data.labels)],
         f"Its rate for each class, on {len(activity.data):,}{' synthetic' * activity.data.synthetic} samples",
         height=height,
-        xlim=(-0.6, len(at) - 0.4),
         ylim=(0, 1.05 * float(rates.max()) or 1),
         xlabel="",
         ylabel="Rate (Hz)",
-        xticks=[(i, literal(name[:11])) for i, name in enumerate(names)],
-        xaxis="bottom" if len(at) <= MOST_NAMES else "bare",
-        xrotation=90,
-        fontsize={"ticks": "10px"},
     )
 
 

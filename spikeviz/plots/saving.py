@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from spikeviz.errors import SettingsError
-from spikeviz.plots.live import elements_of, options_of
+from spikeviz.plots.marks import elements_of, options_of
 from spikeviz.storage import atomic, refuse_existing
 
 KINDS = ("svg", "png", "csv")

@@ -5,79 +5,69 @@ from typing import Any, Literal
 
 import holoviews as hv
 import numpy as np
-from bokeh.models.formatters import CustomJSTickFormatter
-from bokeh.models.ranges import FactorRange
 
 from spikeviz.analysis import Evaluation, ScoreCurves
 from spikeviz.data.dataset import Dataset
 from spikeviz.errors import DataError
-from spikeviz.plots.marks import guide, labelled, line, widened
+from spikeviz.plots.marks import boxes, guide, labelled, line, named_ticks, widened
 from spikeviz.plots.spikes import raster
 from spikeviz.plots.style import ACCENT, LINE_COLORS, TIME, class_color, framed, grid, shades
-
-TRUE, ANSWER = hv.Dimension("true", label="True class"), hv.Dimension("answer", label="Answer")
 
 
 def confusion(
     evaluation: Evaluation, *, title: str = "Each row is a class; off the diagonal are mistakes"
-) -> hv.HeatMap:
-    """How often each class got each answer. Colour is the share of the row."""
+) -> hv.Rectangles:
+    """How often each class got each answer. Colour is the share of the row. A class's cells lie at its index."""
     counts, names = evaluation.confusion, np.array(evaluation.class_names, object)
     true, answer = np.indices(counts.shape).reshape(2, -1)
-    share = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    plot = hv.HeatMap(
-        (names[answer], names[true], share.ravel(), counts.ravel()),
-        [ANSWER.clone(values=list(names)), TRUE.clone(values=list(names))],
-        ["share", "samples"],
-    )
+    share = (counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)).ravel()
+    cells = answer - 0.5, true - 0.5, answer + 0.5, true + 0.5
+    numbers = {"true_class": names[true], "answer": names[answer], "samples": counts.ravel()}
     return framed(
-        plot,
+        boxes(cells, np.array(shades(ACCENT), object)[np.ceil(255 * share).astype(int)], numbers),
         title,
-        xlabel="Answer" + " (to synthetic samples)" * evaluation.synthetic,
         height=390,
-        cmap=shades(ACCENT),
-        clim=(0, 1),
-        invert_yaxis=True,
+        xlim=(-0.5, len(names) - 0.5),
+        ylim=(len(names) - 0.5, -0.5),
+        xlabel="Answer" + " (to synthetic samples)" * evaluation.synthetic,
+        ylabel="True class",
+        xticks=named_ticks(names, 40),
+        yticks=named_ticks(names, 40),
         xrotation=90,
         fontsize={"ticks": "10px" if len(names) <= 24 else "8px"},
-        tools=["hover"],
-        hover_tooltips=[("True class", "@true"), ("Answer", "@answer"), ("Samples", "@samples")],
         active_tools=[],
-        default_tools=["save"],
-        hooks=[_short_names],
     )
 
 
-def accuracy_by(evaluation: Evaluation, key: Literal["class", "speaker"] = "class") -> hv.Bars:
+def accuracy_by(evaluation: Evaluation, key: Literal["class", "speaker"] = "class") -> hv.Rectangles:
     """A bar for each class or speaker."""
     table = evaluation.by_class() if key == "class" else evaluation.by_speaker()
     colors = [class_color(label) for label in np.unique(evaluation.labels)] if key == "class" else [ACCENT] * len(table)
-    plot = hv.Bars(
-        (
-            table.index.astype(str).to_numpy(object),
-            100 * table["accuracy"].to_numpy(),
-            table["samples"].to_numpy(),
-            colors,
-        ),
-        hv.Dimension("group", label=key.capitalize() + " (synthetic)" * evaluation.synthetic),
-        [hv.Dimension("accuracy", label="Accuracy", unit="%"), "samples", "color"],
-    )
-    return framed(
-        plot,
+    numbers = {key: table.index.astype(str).to_numpy(object), "percent": 100 * table["accuracy"].to_numpy()}
+    return bars(
+        numbers | {"samples": table["samples"].to_numpy()},
+        colors,
         f"Accuracy for each {key}: short bars are the hard ones",
         height=220,
         ylim=(0, 100),
-        color="color",
-        line_color=None,
-        bar_width=min(0.8, 0.15 * len(table)),
-        xrotation=90 if key == "class" else 0,
+        xlabel=key.capitalize() + " (synthetic)" * evaluation.synthetic,
+        ylabel="Accuracy (%)",
+    )
+
+
+def bars(numbers: dict[str, np.ndarray], colors: list[str], title: str, **options: Any) -> hv.Rectangles:
+    """The first of `numbers` names the bars, and the second gives their heights."""
+    names, heights, *_ = numbers.values()
+    at, half = np.arange(len(names)), min(0.4, 0.08 * len(names))
+    return framed(
+        boxes((at - half, 0, at + half, heights), colors, numbers),
+        title,
+        xlim=(-0.6, len(at) - 0.4),
+        xticks=named_ticks(names, 40),
+        xrotation=90 * (sum(map(len, names)) > 36),
         fontsize={"ticks": "10px"},
-        xaxis="bottom" if len(table) <= 40 else "bare",  # too many names to read; hovering shows each
-        tools=["hover"],
-        hover_tooltips=[(key.capitalize(), "@group"), ("Accuracy", "@accuracy{0.0}%"), ("Samples", "@samples")],
         active_tools=[],
-        default_tools=["save"],
-        hooks=[_short_names],
+        **options,
     )
 
 
@@ -116,11 +106,3 @@ def mistakes(evaluation: Evaluation, data: Dataset, *, count: int = 6) -> hv.Lay
         title = f"#{position}: {data[position].title} answered “{answer}”, {confidence:.0%}"
         plots.append(framed(raster(data[position], until_ms=data.glimpse.typical_ms), title, height=220))
     return grid(plots, columns=3, width=320)
-
-
-def _short_names(plot: Any, element: Any) -> None:
-    """A long name would squeeze the plot out of its frame. Hovering shows it whole."""
-    figure = plot.state
-    for axis, axis_range in ((figure.xaxis[0], figure.x_range), (figure.yaxis[0], figure.y_range)):
-        if isinstance(axis_range, FactorRange) and not isinstance(axis.formatter, CustomJSTickFormatter):
-            axis.formatter = CustomJSTickFormatter(code="return tick.length > 11 ? tick.slice(0, 10) + '…' : tick")

@@ -7,6 +7,7 @@ from typing import Any
 
 import holoviews as hv
 import numpy as np
+from bokeh.models.tools import HoverTool
 from PIL import Image
 
 from spikeviz import analysis
@@ -14,6 +15,7 @@ from spikeviz.data.binning import Binning
 from spikeviz.data.dataset import Dataset
 from spikeviz.data.sample import Sample
 from spikeviz.errors import DataError
+from spikeviz.plots.marks import boxes
 from spikeviz.plots.style import ACCENT, CHANNEL, TIME, class_color, framed, grid, shades
 
 HEIGHT = 350
@@ -97,11 +99,13 @@ def class_averages(data: Dataset, *, dt_ms: float = 10.0, pool: int = 1) -> hv.L
     return grid(plots, columns=3, width=320)
 
 
-def distribution(values: np.ndarray, dimension: hv.Dimension, title: str) -> hv.Histogram:
+def distribution(values: np.ndarray, dimension: hv.Dimension, title: str) -> hv.Rectangles:
     """How many samples have each value."""
     counts, edges = np.histogram(values, bins=40)
-    plot = hv.Histogram((edges, counts), kdims=dimension, vdims=hv.Dimension("samples", label="Samples"))
-    return framed(plot, title, height=260, fill_color=ACCENT, line_color="white", tools=["hover"], axiswise=True)
+    numbers = {"from": edges[:-1], "to": edges[1:], "samples": counts}
+    plot = boxes((edges[:-1], 0, edges[1:], counts), [ACCENT] * len(counts), numbers, line_color="white")
+    axes = {"xlim": (edges[0], edges[-1]), "ylim": (0, 1.05 * counts.max() or 1), "ylabel": "Samples"}
+    return framed(plot, title, height=260, xlabel=dimension.pprint_label, axiswise=True, **axes)
 
 
 def image(
@@ -131,4 +135,6 @@ def data_url(codes: np.ndarray, palette: list[str]) -> str:
 
 
 def _one_tooltip(plot: Any, element: Any) -> None:
-    plot.handles["hover"].limit = 1
+    for tool in plot.state.tools:
+        if isinstance(tool, HoverTool):
+            tool.limit = 1

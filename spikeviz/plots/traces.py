@@ -156,8 +156,8 @@ def class_lines(recorded: Recording, trace: Trace, limits: Limits, also: int | N
 
 def name_lines(names: Sequence[str], plot: Any, element: Any) -> None:
     """A hook that lets the hover of `by_class` give a line's class."""
-    for tool in plot.state.select(HoverTool):
-        if not tool.formatters:
+    for tool in plot.state.tools:
+        if isinstance(tool, HoverTool) and not tool.formatters and "@{line}" in str(tool.tooltips):
             tool.formatters = {"@{line}": CustomJSHover(args={"names": list(names)}, code="return names[value]")}
 
 

@@ -143,7 +143,7 @@ class DataView(View):
         self.caption.text = describe(data, position)
         self.raw.draw(plots.raster(sample, until_ms=until_ms))
         self.camera.show(sample, data.glimpse.typical_ms)
-        self.binned.pane.visible, self.unbinned.visible = bool(binning), not binning
+        self.binned.visible, self.unbinned.visible = bool(binning), not binning
         self.sample_cost.text = _cost_text("This sample", analysis.binning_cost(sample, binning)) if binning else ""
         if binning:
             self.binned.draw(plots.binned(sample, binning, until_ms=until_ms))

@@ -21,7 +21,7 @@ from spikeviz.ui.data_view import describe
 from spikeviz.ui.lenses import LENSES, Lens, Subject
 from spikeviz.ui.live_plot import LivePlot
 from spikeviz.ui.loader import scoring_text
-from spikeviz.ui.parts import Text, button, column, mark_open, offer, row, styled
+from spikeviz.ui.parts import Text, button, column, fold, mark_open, offer, row, styled
 from spikeviz.ui.pretrained import pretrained
 from spikeviz.ui.scoreboard import Scoreboard
 from spikeviz.ui.state import Choice, State
@@ -75,19 +75,20 @@ class InspectView(View):
         *of_sample, map_link, time_link = self.links.values()
         self.board, self.empty = Scoreboard(chooser, [map_link, time_link]), Text(look="empty", margin=0)
         self._title, close = Text(look="lead"), button("Close", lambda: self.choose(lens=""), link=True, width=60)
-        self._stack, self._lens_head = column(*self.traces), row(self._title, close, visible=False)
-        self._centre = column(self._stack)
-        self._side = column(self.board.body, self._lens_head, width=390)
+        self._stack, self._lens_head = column(*self.traces), row(self._title, close)
+        self._slots = {name: (column(), column()) for name in LENSES}
+        centres, sides = zip(*self._slots.values(), strict=True)
         filters = row(chooser.label, chooser.speaker)
         self._main = row(
             column(self.source, filters, self.board.narrowed, chooser.gallery, chooser.pager, width=250),
             column(
                 row(self.verdict, *of_sample, margin=(0, 6, 0, 0)),
                 row(self.caption, self.layer, self.neurons, min_height=34),
-                self._centre,
+                self._stack,
+                *centres,
                 styles={"min-width": "560px"},
             ),
-            self._side,
+            column(self.board.body, self._lens_head, *sides, width=390),
             margin=(4, 8, 0, 8),
             styles={"flex-wrap": "wrap"},
         )
@@ -226,17 +227,17 @@ class InspectView(View):
             return
         subject = Subject(model, self._run, data, recording, self._offer_neurons(recording), self._limits)
         neurons = [int(neuron) for neuron in self.neurons.value]
-        if self._stack.visible and self.changed("traces", recording, subject.layer, neurons):
+        if self.neurons.visible and self.changed("traces", recording, subject.layer, neurons):
             rows = stack(recording, subject.layer, neurons, self._limits, ". Click one to open it")
             for live, plot in zip(self.traces, rows, strict=True):
                 live.draw(plot, subject.key)
         if lens:
             lens.subject = subject
         (lens or self.board).redraw()
-        if lens and lens.body not in self._side:  # only now, so that it reaches the browser in one piece
-            with pn.io.hold(freeze=True):
-                self._side.append(lens.body)
-                self._centre.extend([] if lens.centre is None else [lens.centre])
+        if lens and not (slots := self._slots[self.state.details.lens])[1]:
+            with pn.io.hold(freeze=True):  # only now, so that it reaches the browser in one piece
+                for slot, part in zip(slots, (lens.centre, lens.body), strict=True):
+                    slot.objects = [] if part is None else [part]
 
     def _open_lens(self) -> Lens | None:
         name = self.state.details.lens
@@ -245,14 +246,18 @@ class InspectView(View):
                 self.lenses[name] = LENSES[name](self)
             for other, lens in self.lenses.items():
                 lens.rest()
-                lens.body.visible = other == name
-                if lens.centre is not None:
-                    lens.centre.visible = other == name
+                for slot in self._slots[other]:
+                    fold(slot, other != name)
             self.rest()
             for other, link in self.links.items():
                 mark_open(link, other == name)
-            self._stack.visible = self.neurons.visible = not name or self.lenses[name].centre is None
-            self.board.body.visible, self._lens_head.visible = not name, bool(name)
+            self.neurons.visible = not name or self.lenses[name].centre is None
+            for box, shown in (
+                (self._stack, self.neurons.visible),
+                (self.board.body, not name),
+                (self._lens_head, name),
+            ):
+                fold(box, not shown)
             self._title.text = LENSES[name].title if name else ""
         return self.lenses.get(name)
 

@@ -145,6 +145,12 @@ def _box(kind: type[_Part], items: Any, margin: Any = 0, styles: dict[str, str] 
     return styled(kind, objects=list(items), margin=margin, styles={"min-width": "0"} | (styles or {}), **params)
 
 
+def fold(box: Any, folded: bool) -> None:
+    """Hide a box but keep its width. Its figures then come back at once, where `visible` has each laid out again."""
+    values = ("0", "hidden", "hidden") if folded else ("none", "visible", "inherit")
+    box.styles = box.styles | dict(zip(("max-height", "overflow", "visibility"), values, strict=True))
+
+
 def offer(select: Any, options: dict[str, Any], value: Any) -> None:
     """Change a Select's options, and keep to `value` if it is among them."""
     values = list(options.values())

@@ -50,7 +50,7 @@ class RunTools(View):
             return
         if other := self.changed("diagnosed", run):
             self.findings.param.update(text="Measuring…", look="note")
-            self.table.rows, self.measured.text, self.firing.pane.visible = [], "", False
+            self.table.rows, self.measured.text, self.firing.visible = [], "", False
         moment = len(run.log.epochs) if run.status == "running" else (run.status, run.steps)
         if (other or not self.state.busy_with("diagnosis")) and self.changed("diagnosis", run, moment):
             then = partial(self._show, run, run.steps)
@@ -66,7 +66,7 @@ class RunTools(View):
                 f"After {steps:,} batches, on {found.samples} training samples. Counts are for one sample."
             )
             self.firing.draw(plots.diagnosis(found, height=270))
-            self.firing.pane.visible = True
+            self.firing.visible = True
 
     def _toggle(self, drawer: str) -> None:
         self.choose(drawer="" if self.drawer == drawer else drawer)

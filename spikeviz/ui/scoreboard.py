@@ -55,16 +55,18 @@ class Scoreboard(View):
             return
         with pn.io.hold(freeze=True):  # Bokeh then walks the page once, and not for each plot
             title = "Off the diagonal are mistakes: click a cell to open it"
-            self.confusion.draw(plots.confusion(evaluation, title=title), evaluation.class_names)
+            self.confusion.draw(plots.confusion(evaluation, title=title), self.data)
             self.by_class.draw(plots.accuracy_by(evaluation, "class"), self.data)
-            self.by_speaker.pane.visible = evaluation.speakers is not None
+            self.by_speaker.visible = evaluation.speakers is not None
             if evaluation.speakers is not None:
                 self.by_speaker.draw(plots.accuracy_by(evaluation, "speaker"), self.data)
 
-    def open_cell(self, x: Any, y: Any) -> None:
-        """List the samples of class `y` that were answered `x`."""
-        if self.evaluation and {x, y} <= set(names := self.evaluation.class_names):
-            self._narrow(f"“{y}” answered “{x}”", self.evaluation.cell(names.index(y), names.index(x)))
+    def open_cell(self, x: float, y: float) -> None:
+        """List the samples of the class at `y` that were answered as the one at `x`."""
+        if self.evaluation:
+            names = self.evaluation.class_names
+            true, answer = np.clip(np.round([y, x]), 0, len(names) - 1).astype(int)
+            self._narrow(f"“{names[true]}” answered “{names[answer]}”", self.evaluation.cell(true, answer))
 
     def _open_mistakes(self) -> None:
         if self.evaluation:

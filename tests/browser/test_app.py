@@ -52,10 +52,10 @@ def test_browse_train_pause_inspect_and_open_a_confusion_cell(visit, address):
     cards.nth(3).click()
     expect(page.get_by_text(f"it answers “{NAMES[3]}”")).to_be_visible()
     line = page.evaluate("Array.from(figure('Integral:').model.renderers[2].data_source.data.integral)")
-    for place in (spot(page, "Integral:", 200, line[20]), spot(page, "click a cell", NAMES[3], NAMES[3])):
+    for place in (spot(page, "Integral:", 200, line[20]), spot(page, "click a cell", 3, 3)):
         page.mouse.move(*place)
         expect(page.locator(".bk-tooltip-row-value:visible").first).to_have_text(NAMES[3])
-    page.mouse.click(*spot(page, "click a cell", "seven", "seven"))
+    page.mouse.click(*spot(page, "click a cell", 2, 2))
     expect(page.get_by_role("button", name="“seven” answered “seven”")).to_be_visible()
     expect(page.get_by_text("Right: it answers “seven”")).to_be_visible()
     expect(cards.locator("b")).to_have_text(["seven"] * 8)

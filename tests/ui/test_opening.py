@@ -163,7 +163,7 @@ def test_a_recording_too_long_to_bin_is_still_shown_whole():
     assert view.raw.plot.dimension_values("count").sum() == 200_000
     assert view.unbinned.visible and not view.state.error
     view.form.widgets["duration_ms"].value = 500
-    assert settle(view).binned.pane.visible and not view.unbinned.visible
+    assert settle(view).binned.visible and not view.unbinned.visible
 
 
 def test_silence_gets_a_plain_message_and_no_answer(tmp_path):

@@ -128,11 +128,11 @@ def test_inspect_follows_the_weights_of_a_run(toy):
 def test_a_confusion_cell_opens_its_samples(run, tmp_path):
     data = sv.load(write_toy(tmp_path / "x.h5", 40, seed=2, order=(2, 0, 1), speakers=False))
     view = shown(sv.ui.InspectView(run.model, data))
-    view.board.open_cell(x="one", y="one")
+    view.board.open_cell(1.2, 0.9)
     right = np.flatnonzero((data.labels == 2) & (run.model.predict(data) == 2))
     assert [card["key"] for card in view.chooser.gallery.cards] == right[:8].tolist()
     assert view.verdict.text == "Right: it answers “one”"
-    view.board.open_cell(x="zero", y="one")
+    view.board.open_cell(0, 1)
     assert not view.chooser.gallery.cards
     view.board.narrowed.clicks += 1
     assert len(view.chooser.gallery.cards) == 8 and not view.state.error

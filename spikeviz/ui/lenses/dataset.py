@@ -62,7 +62,7 @@ class TimeLens(Lens):
         self.fill(window_ms=(window_ms := self.window_ms()))
         work = partial(analysis.accuracy_over_time, model, data, window_ms=window_ms)
         found = self.computed("time", (model, data, window_ms), work, self.title) if data.labelled else None
-        self.offer(self.curves, partial(plots.score_curves, height=380), found, key=self.subject.key)
+        self.offer(self.curves, partial(plots.score_curves, height=380), found)
 
 
 def _map(found: analysis.ActivityMap, color: str, marked: int) -> object:

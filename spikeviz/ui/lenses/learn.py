@@ -46,7 +46,7 @@ class LearnLens(Lens):
 
     def refresh(self) -> None:
         run, choice, steps = self.subject.run, self.state.choice, self._steps
-        self.moment.visible = self.slider.visible = self.curve.pane.visible = len(steps) > 1
+        self.moment.visible = self.slider.visible = self.curve.visible = len(steps) > 1
         if run is None or len(steps) < 2:
             self.note.text = "It has a second checkpoint when its first epoch ends." if run and run.active else NO_RUN
             return

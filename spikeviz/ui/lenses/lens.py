@@ -53,7 +53,7 @@ class Lens(View):
 
     def offer(self, live: LivePlot, plot: Callable[..., Any], result: Any, *more: Any, key: Any = None) -> None:
         """Draw a result, or hide the last one while this one is on its way."""
-        live.pane.visible = result is not None
+        live.visible = result is not None
         if result is not None and self.changed(str(id(live)), result, more):
             live.draw(plot(result, *more), key)
 

@@ -77,7 +77,7 @@ class WhatIfLens(Lens):
             curves = self.computed("robustness", asked, partial(analysis.robustness, model, data, *edits), "Robustness")
         else:
             self.rest()
-        self.offer(self.curves, plots.score_curves, curves, key=curves)
+        self.offer(self.curves, plots.score_curves, curves)
 
     def erase(self, start_ms: float, end_ms: float, low: float, high: float) -> None:
         box = tuple(float(f"{side:.4g}") for side in (start_ms, end_ms, low, high))
