@@ -51,6 +51,22 @@ def run(toy):
 
 
 @pytest.fixture(scope="session")
+def by_loss(run, toy):
+    """A model for each loss. The last has two layers."""
+    more = {
+        "integral": {"preset": "spyx", "hidden": 16, "duration_ms": 300},
+        "max": {"hidden": "32,8", "neuron": "cuba"},
+    }
+    trained = {loss: sv.train(toy, loss=loss, epochs=2, progress=False, **more[loss]).model for loss in more}
+    return trained | {"softmax": run.model}
+
+
+@pytest.fixture(scope="session")
+def demo_run():
+    return sv.train(sv.load("demo"), progress=False)
+
+
+@pytest.fixture(scope="session")
 def real():
     if not os.environ.get("SPIKEVIZ_TEST_DATA"):
         pytest.skip("set SPIKEVIZ_TEST_DATA to the folder of real data that docs/architecture.md describes")

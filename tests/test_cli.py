@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -117,3 +118,13 @@ def test_a_table_needs_its_time_unit_and_its_run_remembers_it(cli, tmp_path):
 def test_a_lone_test_split_is_not_trained_on_unasked(cli, tmp_path):
     write_h5(tmp_path / "x_test.h5", [[0]], [[0]])
     assert "'test' split" in cli("info", tmp_path)[1] and "no 'train' split" in cli("train", tmp_path)[2]
+
+
+def test_a_report_is_one_file_that_keeps_names_as_text_and_never_scores_the_test_split_unasked(cli, toy, tmp_path):
+    run, out = sv.train(toy, hidden=32, epochs=1, learning_rate=1e-6, progress=False), tmp_path / "run.html"
+    assert cli("report", run.path, "--out", out)[0] == 0
+    html = out.read_text()
+    assert "40 samples of the &#39;validation&#39; split" in html and "test&#39; split" not in html
+    assert "&lt;img src=x" in html and "<img src=x" not in html and "<script" not in html
+    assert {link[:5] for link in re.findall(r'(?:src|href)="(.*?)"', html)} == {"data:"}
+    assert "exists" in cli("report", run.path, "--out", out)[2] and out.read_text() == html

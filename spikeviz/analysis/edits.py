@@ -76,7 +76,10 @@ class Erase(Edit):
     share: float = 1
 
     axis, _amount = "Share of the box erased", "share"
-    _title = "erase a box"
+
+    @property
+    def title(self) -> str:
+        return f"erase {max(self.start_ms, 0):.0f}–{self.end_ms:.0f} ms" if self.end_ms < math.inf else "erase a box"
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -161,7 +161,7 @@ def _of_activity(model: "Model", layers: "pd.DataFrame", power: list[float], los
                 yield Finding(
                     "saturated", "input_gain", f"{text} Their input is too strong: lower input_gain from {gain:g}."
                 )
-        elif layer.gradient_norm < 1e-10 and lost:
+        elif layer.gradient_norm < 1e-10 and (lost or layers["gradient_norm"].max() > 1e-3):
             text = f"No gradient reaches {layer.Index}, so its weights cannot change."
             advice = "Choose a wider surrogate, such as arctan. A neuron of your own must spike through self.fire."
             yield Finding("no gradient", "surrogate", f"{text} {advice}")

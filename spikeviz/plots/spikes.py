@@ -76,12 +76,12 @@ def _on_sample_axes(plot: Any, title: str, sample: Sample, until_ms: float) -> A
     return framed(plot, title, height=HEIGHT, hooks=[_one_tooltip], **limits)
 
 
-def average(mean: np.ndarray, binning: Binning, label: int, title: str, *, height: int = HEIGHT) -> hv.Image:
+def average(mean: np.ndarray, binning: Binning, label: int, title: str, *, small: bool = False) -> hv.Image:
     """One of the rasters that `analysis.class_averages` gives."""
-    end_ms, channels = len(mean) * binning.dt_ms, mean.shape[1] * binning.pool
+    end_ms, channels, height = len(mean) * binning.dt_ms, mean.shape[1] * binning.pool, 220 if small else HEIGHT
     return framed(
         image(mean, end_ms, channels, pixels=(600, height - 80)),
-        f"{title} on average: darker means more spikes",
+        f"{title} on average" + ": darker means more spikes" * (not small),
         height=height,
         xlim=(0, end_ms),
         ylim=(-0.5, channels - 0.5),
@@ -95,7 +95,7 @@ def class_averages(data: Dataset, *, dt_ms: float = 10.0, pool: int = 1) -> hv.L
     """Each class's mean raster."""
     binning = Binning(dt_ms=dt_ms, duration_ms=float(data.durations_ms.max(initial=0)) + dt_ms, pool=pool)
     means = analysis.class_averages(data, binning)
-    plots = [average(mean, binning, label, data.class_title(label), height=220) for label, mean in means.items()]
+    plots = [average(mean, binning, label, data.class_title(label), small=True) for label, mean in means.items()]
     return grid(plots, columns=3, width=320)
 
 

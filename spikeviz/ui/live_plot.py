@@ -81,6 +81,8 @@ class LivePlot(pn.reactive.Reactive):
             name = "-".join(re.findall(r"\w+", figure.title.text.lower())[:5])[:60]
             content = base64.b64encode(export(self.plot, kind)).decode()
             with self._sending():
+                if not save.document.session_context:  # a notebook sends only what is held, and let go to call this
+                    save.document.hold("combine")
                 save.tags = [f"{name}.{kind}", content]
 
     def _tapped(self, figure: Any, event: Any) -> None:

@@ -2,10 +2,12 @@ import os
 import sys
 
 import nbformat
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.browser import press, server, wait_for_points
+from benchmarks.browser import drag, press, server, spot, wait_for_points
+from tests.browser.journeys import saved
 from tests.files import write_camera
 
 KERNEL_READY = "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus === 'idle'"
@@ -70,6 +72,17 @@ def test_train_and_inspect(notebook):
     page.locator(".gallery button").nth(2).click()
     expect(page.get_by_text("it answers “seven”")).to_be_visible()
     page.wait_for_function("figure('Integral:').model.renderers.at(-1).data_source.data.text[0] === 'seven'")
+
+    page.get_by_role("button", name="What if?").scroll_into_view_if_needed()
+    press(page, "What if?")
+    wait_for_points(page, "Edited input: 300 spikes", 300)
+    drag(page, "Edited input", (1, 29.4), (320, 19.6))
+    expect(page.get_by_text("Edits: erase")).to_be_visible()
+    assert len(pd.read_csv(saved(page, "Edited input", "CSV"))) < 150
+    press(page, "Close")
+    wait_for_points(page, "Hidden spikes:")
+    page.mouse.click(*spot(page, "Hidden spikes:", 100, 20))
+    wait_for_points(page, "Neuron 20: its potential")
 
 
 def test_plots_and_the_explorer_show_with_no_network(notebook):

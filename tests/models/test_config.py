@@ -59,6 +59,14 @@ def test_settings_for_speech_apply_to_the_ears_channels_alone_and_yield_to_the_u
     assert speech.fitted_to(words) == speech
 
 
+def test_a_shorter_step_gets_a_larger_gain_so_that_the_neurons_still_fire():
+    demo = sv.load("demo", limit=20)
+    gains = [
+        sv.Config.of(**given).suited_to(demo).input_gain for given in ({}, {"dt_ms": 1}, {"dt_ms": 1, "input_gain": 2})
+    ]
+    assert gains == [1, 20, 2] and sv.Config.of("best", dt_ms=5).suited_to(demo).input_gain == 1.6
+
+
 @pytest.mark.parametrize("name", PRESETS)
 def test_a_presets_settings_for_speech_are_valid(name):
     assert dict(sv.Config.of(name, **PRESETS[name].for_speech)).items() >= PRESETS[name].for_speech.items()
