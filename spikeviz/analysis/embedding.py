@@ -22,18 +22,19 @@ def embed(features: np.ndarray) -> np.ndarray:
     xy *= 1e-4 / np.abs(xy).max()
     neighbours, affinities = _affinities(centred)
     velocity, gains = np.zeros_like(xy), np.ones_like(xy)
+    exaggeration = np.clip(n / 200, 1, EXAGGERATION)  # more would pull a few points into one
     for step in tracked(range(STEPS), STEPS):
         early = step < EARLY_STEPS
-        gradient = _gradient(xy, neighbours, affinities, np.float32(EXAGGERATION if early else 1))
+        gradient = _gradient(xy, neighbours, affinities, np.float32(exaggeration if early else 1))
         gains = np.where(gradient * velocity < 0, gains + 0.2, np.maximum(gains * 0.8, 0.01))
         velocity = (0.5 if early else 0.8) * velocity - max(n / EXAGGERATION, 10) * gains * gradient
-        xy += velocity
+        xy += velocity - xy.mean(axis=1, keepdims=True)
     return xy.T
 
 
 def _affinities(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each point's nearest others, and Gaussian weights for them whose width gives the perplexity."""
-    count, squares = min(3 * PERPLEXITY, len(points) - 1), (points**2).sum(axis=1)
+    count, squares = min(3 * PERPLEXITY, max(len(points) // 4, 9), len(points) - 1), (points**2).sum(axis=1)
     distances = squares[:, None] - 2 * points @ points.T + squares
     np.fill_diagonal(distances, np.inf)
     neighbours = np.argpartition(distances, count - 1, axis=1)[:, :count].astype(np.uint32)

@@ -47,8 +47,9 @@ def batch_curve(
     x, y = _means(batches, metric, MOST_POINTS)
     others = {name: _means(table, metric, _FAINT_POINTS) for name, table in (earlier or {}).items()}
     held_out = _column(history, f"val_{metric}")
-    highest = [y.max(initial=0), held_out[1].max(initial=0)]
-    top = _round_up(max(*highest, *(min(np.median(y), 4 * highest[0]) for _, y in others.values() if len(y))))
+    highest = max(y.max(initial=0), held_out[1].max(initial=0))
+    typical = [np.median(values) for _, values in others.values() if len(values)]
+    top = _round_up(max([highest, *(value for value in typical if value < 2 * highest)]))
     layers = [
         line(x, y, EPOCH, dimension, "batches", line_color=ACCENT, line_width=1),
         markers(x[-1:], y[-1:], EPOCH, dimension, "", ACCENT, 6),
@@ -112,7 +113,8 @@ def _before_others(layers: list[Any], others: dict[str, Any], title: str, end: f
         for i, j in pairwise(np.argsort(heights)):  # names that end side by side move apart
             heights[j] = max(heights[j], heights[i] + 0.06 * top * (abs(lasts[i, 0] - lasts[j, 0]) < end / 8))
         heights -= (heights.max() - 0.97 * top).clip(min=0) * (heights > 0.7 * top)
-        names = texts(lasts[:, 0], heights, list(others), [MUTED] * len(others), *axes, text_align="right")
+        words = [name + " ↑" * bool(y[-1] > top) for name, (_, y) in others.items()]
+        names = texts(lasts[:, 0], heights, words, [MUTED] * len(others), *axes, text_align="right")
         layers = [faint_lines(list(others.values()), list(others), *axes, line_width=2), *layers, names]
     return framed(hv.Overlay(layers), title, height=height, xlim=(0, end * 1.02), ylim=(0, top))
 

@@ -1,5 +1,6 @@
 """Draw spikeviz's plots with Matplotlib, from their elements and Bokeh options. No global setting is touched."""
 
+import textwrap
 from typing import Any
 
 import holoviews as hv
@@ -28,7 +29,7 @@ def draw(panels: list[Any], columns: int, rows: int, width: int) -> Figure:
         axes = figure.add_subplot(cells[i])
         for order, element in enumerate(elements_of(panel)):
             _mark(axes, element, order)
-        _frame(axes, frame_of(panel))
+        _frame(axes, frame_of(panel), width // columns)
     return figure
 
 
@@ -64,8 +65,9 @@ def _mark(axes: Any, element: Any, order: int) -> None:
         axes.scatter(*values, s=area, marker=marker, alpha=style.get("fill_alpha"), linewidths=1, **colors, **common)
 
 
-def _frame(axes: Any, frame: dict[str, Any]) -> None:
-    axes.set_title(_plain(frame["title"].format()), loc="left", size=8.5, color=INK, **_PLAIN)
+def _frame(axes: Any, frame: dict[str, Any], width: int) -> None:
+    lines = [textwrap.fill(line, (width - 50) // 6) for line in _plain(frame["title"].format()).splitlines()]
+    axes.set_title("\n".join(lines), loc="left", size=8.5, color=INK, **_PLAIN)
     axes.spines[:].set_color(FAINT)
     for name, axis in zip("xy", (axes.xaxis, axes.yaxis), strict=True):
         if isinstance(ticks := frame.get(f"{name}ticks"), list):

@@ -93,8 +93,16 @@ def score_curves(curves: ScoreCurves, *, height: int = 290) -> hv.Overlay:
         height=height,
         xlim=(first, last + room * span),
         ylabel=y.pprint_label,
-        xticks=[(tick, f"{tick:g}") for tick in np.linspace(first, first + span, 5).round(6).tolist()],
+        xticks=_round_ticks(*sorted([first, first + span])),
     )
+
+
+def _round_ticks(low: float, high: float) -> list[tuple[float, str]]:
+    """Only along the curves, and not under their names."""
+    steps = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10((high - low) / 5.5))
+    step = steps[steps >= (high - low) / 5.5][0]
+    ticks = np.arange(np.ceil(low / step - 1e-6), high / step + 1e-6) * step + 0.0
+    return [(tick, f"{tick:g}") for tick in ticks.tolist()]
 
 
 def mistakes(evaluation: Evaluation, data: Dataset, *, count: int = 6) -> hv.Layout:

@@ -40,7 +40,12 @@ class TrainView(View):
         self._scored: tuple[Any, str] = None, ""
         self.lab = button("Try one neuron in the lab", lambda: setattr(state, "place", LAB), link=True, width=180)
         self.look.visible = self.lab.visible = isinstance(data, State)
-        self.curves, self.tools, self._more, self.compared = RunView(state), RunTools(state), column(), Table()
+        self.curves, self.tools, self._more, self.compared = (
+            RunView(state),
+            RunTools(state),
+            column(),
+            Table(css_classes=["small"]),
+        )
         self._comparison = column(heading("Beside earlier runs (grey curves)"), self.compared)
         side = column(
             row(heading("Preset"), self.lab, margin=(4, 6, 0, 0)),
@@ -117,7 +122,7 @@ class TrainView(View):
             runs: dict[str, Any] = {f"run {one.number}": one for one in self.state.earlier}
             table = analysis.compare_runs(runs | {"this run": run})
             table.loc["val_accuracy"] = [f"{x:.1%}" if x == x else "" for x in table.loc["val_accuracy"]]
-            self.compared.fill(table.map(lambda x: ",".join(map(str, x)) if isinstance(x, tuple) else x))
+            self.compared.fill(table.iloc[[-1, *range(len(table) - 1)]].map(_short))
 
     def _about(self, run: Run | None) -> str:
         if run is None or run is pretrained():
@@ -153,6 +158,12 @@ class TrainView(View):
             label="Scoring the test split",
         )
         self.redraw()
+
+
+def _short(value: Any) -> str:
+    return (
+        ",".join(map(str, value)) if isinstance(value, tuple) else f"{value:g}" if type(value) is float else str(value)
+    )
 
 
 def _warm_up() -> None:

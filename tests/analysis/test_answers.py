@@ -129,9 +129,16 @@ def test_the_map_puts_a_sample_beside_one_of_its_class(run, toy):
     assert np.mean(found.data.labels[distances.argmin(axis=1)] == found.data.labels) > 0.95
 
 
-def test_the_embedding_parts_groups_that_no_plane_does():
-    groups = np.arange(300) % 12
-    xy = embed(5 * np.eye(12)[groups] + np.random.default_rng(0).normal(0, 0.5, (300, 12)))
+@pytest.mark.parametrize("count", [20, 60, 200, 600])
+def test_the_embedding_spreads_points_that_have_no_groups_over_the_plane(count):
+    xy = embed(np.random.default_rng(0).normal(size=(count, 50)))
+    assert np.linalg.svd(xy - xy.mean(axis=0))[1].min() / np.sqrt(count) > 1
+
+
+@pytest.mark.parametrize("count", [72, 600])
+def test_the_embedding_parts_groups_that_no_plane_does(count):
+    groups = np.arange(count) % 12
+    xy = embed(5 * np.eye(12)[groups] + np.random.default_rng(0).normal(0, 0.5, (count, 12)))
     distances = np.linalg.norm(xy[:, None] - xy, axis=2)
     assert (groups[np.argsort(distances, axis=1)[:, 1:6]] == groups[:, None]).all()
 

@@ -84,7 +84,7 @@ def test_a_run_that_fails_is_diagnosed_and_the_next_is_watched_copied_and_report
     expect(page.get_by_text("Done: epoch 10")).to_be_visible()
     expect(page.get_by_text("Nothing looks wrong.")).to_be_visible()
     expect(page.get_by_role("row").filter(has_text="learning_rate").get_by_role("cell")).to_have_text(
-        ["learning_rate", "30.0", "0.01"]
+        ["learning_rate", "30", "0.01"]
     )
     assert "run 1" in json.dumps(page.evaluate("figure('Loss for each').model.renderers.at(-1).data_source.data.text"))
 

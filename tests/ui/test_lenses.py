@@ -138,7 +138,7 @@ def test_earlier_runs_stay_and_the_last_is_diagnosed_copied_and_reported(toy_fol
     explorer = shown(Explorer(Catalog([str(toy_folder)])))
     first, second = trained(explorer), trained(explorer, learning_rate=50)
     train = explorer.views["Train"]
-    assert train.compared.rows[:2] == [["", "run 1", "this run"], ["learning_rate", "0.01", "50.0"]]
+    assert train.compared.rows[::2] == [["", "run 1", "this run"], ["learning_rate", "0.01", "50"]]
     np.testing.assert_allclose(train.curves.loss.plot.get(0)["loss"][:-1], first.batches["loss"])
     train.tools.diagnose.clicks += 1
     assert "Lower learning_rate" in settle(train.tools).findings.text

@@ -52,7 +52,7 @@ class TimeLens(Lens):
         super().__init__(inspect)
         self.window, self.curves = slider("Sliding window (ms)", 1, 1000, 1), LivePlot()
         self.bind(self.window, "window_ms")
-        note = "Blue counts all the evidence so far. Orange counts only the window, as a listener with no start must."
+        note = "Blue counts all the evidence so far. Orange counts only the readout of the latest window."
         self.body = column(self.window, self.curves, Text(note, "note"))
 
     def refresh(self) -> None:
