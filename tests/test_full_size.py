@@ -67,13 +67,16 @@ def test_notebooks_run_with_no_data_and_no_network(home, path, tmp_path):
     notebook = nbformat.read(path, 4)
     assert not any(cell.get("outputs") for cell in notebook.cells)
     nbclient.execute(notebook, cwd=tmp_path, timeout=300)
+    assert notebook.cells[0].source.count("?**") == 1 and "## Exercise" in notebook.cells[-2].source
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert any("application/vnd.holoviews_exec.v0+json" in output.get("data", {}) for output in outputs)
     assert not [output.text for output in outputs if re.search("warning|error", output.get("text", ""), re.IGNORECASE)]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["data", "files", "sound", "training", "neurons", "inspecting"])
+@pytest.mark.parametrize(
+    "page", ["data", "files", "sound", "training", "neurons", "inspecting", "explaining", "sharing", "teaching"]
+)
 def test_the_manuals_examples_run(shd_by_name, real, page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "N-MNIST").symlink_to(real / "nmnist")
