@@ -32,7 +32,8 @@ class Program:
     """A function that is compiled once for each value of its first `static` arguments and each shape of the rest."""
 
     def __init__(self, function: Callable[..., Any], static: int = 0) -> None:
-        self._jitted, self._static = jax.jit(function, static_argnums=range(static)), static
+        # A program's text is its key on disk, so it must list every argument, and not only those that it uses.
+        self._jitted, self._static = jax.jit(function, static_argnums=range(static), keep_unused=True), static
         self._ready: dict[Any, Any] = {}
         self._locks: dict[Any, threading.Lock] = {}
 

@@ -18,10 +18,11 @@ from spikeviz.training.run import Run
 from spikeviz.ui.catalog import open_shared
 from spikeviz.ui.chooser import Chooser
 from spikeviz.ui.data_view import describe
-from spikeviz.ui.lenses import LENSES, Lens, Subject
+from spikeviz.ui.lenses.deck import Deck
+from spikeviz.ui.lenses.lens import Subject
 from spikeviz.ui.live_plot import LivePlot
 from spikeviz.ui.loader import scoring_text
-from spikeviz.ui.parts import Text, button, column, fold, mark_open, offer, row, styled
+from spikeviz.ui.parts import Text, column, fold, offer, row, styled
 from spikeviz.ui.pretrained import pretrained
 from spikeviz.ui.scoreboard import Scoreboard
 from spikeviz.ui.state import Choice, State
@@ -30,7 +31,7 @@ from spikeviz.ui.view import View
 if TYPE_CHECKING:
     from spikeviz.models.model import Model
 
-LINKS = {"why": "Why?", "what-if": "What if?", "learn": "Watch it learn", "map": "Map", "time": "Over time"}
+TEST = "test (choose to score it)"
 FOLLOW_SECONDS = 2.0
 """How often the view takes a run's newest weights."""
 
@@ -55,8 +56,7 @@ class InspectView(View):
         self.model: Model | None = None
         self.data: Dataset | None = None
         self.recording: Recording | None = None
-        self.lenses: dict[str, Lens] = {}
-        self._given, self._next_at, self._steps, self._scored_steps = data, 0.0, 0, 0
+        self._given, self._next_at, self._scored_steps = data, 0.0, 0
         self._limits: Limits = {}
         self._shown_source, self._source_chosen = "", False
 
@@ -68,27 +68,21 @@ class InspectView(View):
         )
         self.verdict, self.caption = Text(look="lead line"), Text(look="note line", align="center")
         self.traces = [LivePlot(self.open_neuron if i == 1 else None) for i in range(5)]
-        self.links = {
-            name: button(label, partial(self._toggle, name), link=True, width=30 + 6 * len(label))
-            for name, label in LINKS.items()
-        }
-        *of_sample, map_link, time_link = self.links.values()
-        self.board, self.empty = Scoreboard(chooser, [map_link, time_link]), Text(look="empty", margin=0)
-        self._title, close = Text(look="lead"), button("Close", lambda: self.choose(lens=""), link=True, width=60)
-        self._stack, self._lens_head = column(*self.traces), row(self._title, close)
-        self._slots = {name: (column(), column()) for name in LENSES}
-        centres, sides = zip(*self._slots.values(), strict=True)
+        self.deck = deck = Deck(self.state)
+        links = deck.link("why", "Why?"), deck.link("what-if", "What if?"), deck.link("learn", "Watch it learn")
+        self.board = Scoreboard(chooser, [deck.link("map", "Map"), deck.link("time", "Over time")])
+        self.empty, self._stack = Text(look="empty", margin=0), column(*self.traces)
         filters = row(chooser.label, chooser.speaker)
         self._main = row(
             column(self.source, filters, self.board.narrowed, chooser.gallery, chooser.pager, width=250),
             column(
-                row(self.verdict, *of_sample, margin=(0, 6, 0, 0)),
+                row(self.verdict, *links, margin=(0, 6, 0, 0)),
                 row(self.caption, self.layer, self.neurons, min_height=34),
                 self._stack,
-                *centres,
+                *deck.centres.values(),
                 styles={"min-width": "560px"},
             ),
-            column(self.board.body, self._lens_head, *sides, width=390),
+            column(self.board.body, deck.head, *deck.sides.values(), width=390),
             margin=(4, 8, 0, 8),
             styles={"flex-wrap": "wrap"},
         )
@@ -128,9 +122,8 @@ class InspectView(View):
         if state.busy_with("inspect") and self._shown_source != self.source.value:
             self.board.score.text = scoring_text(state.downloaded)
         elif self.board.summary:
-            self.board.score.text = self.board.summary + f", after {self._scored_steps:,} batches" * bool(
-                run and run.active
-            )
+            so_far = run is not None and (run.active or run.steps != self._scored_steps)
+            self.board.score.text = self.board.summary + f", after {self._scored_steps:,} batches" * so_far
         else:
             self.board.score.text = "Scoring…" if state.busy_with("scores") else "Not scored"
         if self.model is None or self.data is None:
@@ -140,9 +133,6 @@ class InspectView(View):
 
     def open_neuron(self, time_ms: float, neuron: float) -> None:
         self.choose(lens="neuron", unit=max(round(neuron), 0))
-
-    def _toggle(self, lens: str) -> None:
-        self.choose(lens="" if self.state.details.lens == lens else lens)
 
     def _choose_source(self, name: str) -> None:
         self._source_chosen = True
@@ -164,7 +154,9 @@ class InspectView(View):
             train, validation, _ = run.parts
             sources |= {"validation": validation} if validation else {}
             sources |= {"training samples": train}
-            sources |= {"test (choose to score it)": train.origin} if "test" in train.splits else {}
+            sources |= {TEST: train.origin} if "test" in train.splits else {}
+            if wanted == TEST and "test" not in train.origin.now().on_disk:
+                wanted = ""  # a link must not start its download
             if browsed is not None and browsed.origin != train.origin and _fits(run.model, browsed):
                 sources[wanted := f"{browsed.title}, {browsed.split}"] = browsed
         self._sources = sources
@@ -187,7 +179,7 @@ class InspectView(View):
     def _take(self, run: Run | None, model: "Model", steps: int, data: Dataset) -> None:
         if run is not self._run:
             return
-        fresh, self.model, self._steps, self._shown_source = self.model is None, None, steps, self.source.value
+        fresh, self.model, self._shown_source = self.model is None, None, self.source.value
         if fresh or self.changed("limits", steps // max(run.log.steps_per_epoch, 1) if run else 0):
             self._limits = {}  # scales hold still for one epoch's weights
         if self.changed("data", run, data) or self.data is None:
@@ -215,7 +207,10 @@ class InspectView(View):
         return self._run is pretrained() and choice != Choice.first_of(self.state.dataset)
 
     def _show_sample(self, model: "Model", data: Dataset) -> None:
-        choice, lens = self.state.choice, self._open_lens()
+        choice, lens = self.state.choice, self.deck.open()
+        self.neurons.visible = lens is None or lens.centre is None
+        fold(self._stack, not self.neurons.visible)
+        fold(self.board.body, lens is not None)
         if choice.data.origin != data.origin and not _fits(model, choice.data):
             self.chooser.show(data, pick=True)  # Data has moved on to a dataset that this network is not for
             return
@@ -232,34 +227,9 @@ class InspectView(View):
             for live, plot in zip(self.traces, rows, strict=True):
                 live.draw(plot, subject.key)
         if lens:
-            lens.subject = subject
-        (lens or self.board).redraw()
-        if lens and not (slots := self._slots[self.state.details.lens])[1]:
-            with pn.io.hold(freeze=True):  # only now, so that it reaches the browser in one piece
-                for slot, part in zip(slots, (lens.centre, lens.body), strict=True):
-                    slot.objects = [] if part is None else [part]
-
-    def _open_lens(self) -> Lens | None:
-        name = self.state.details.lens
-        if self.changed("lens", name):
-            if name and name not in self.lenses:
-                self.lenses[name] = LENSES[name](self)
-            for other, lens in self.lenses.items():
-                lens.rest()
-                for slot in self._slots[other]:
-                    fold(slot, other != name)
-            self.rest()
-            for other, link in self.links.items():
-                mark_open(link, other == name)
-            self.neurons.visible = not name or self.lenses[name].centre is None
-            for box, shown in (
-                (self._stack, self.neurons.visible),
-                (self.board.body, not name),
-                (self._lens_head, name),
-            ):
-                fold(box, not shown)
-            self._title.text = LENSES[name].title if name else ""
-        return self.lenses.get(name)
+            self.deck.show_open(subject)
+        else:
+            self.board.redraw()
 
     def _show_verdict(self, recording: Recording, trained_on: bool) -> None:
         right, answer = recording.prediction == recording.label, recording.class_names[recording.prediction]

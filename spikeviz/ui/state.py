@@ -177,7 +177,9 @@ class State(param.Parameterized):
                 self.place = "Train"
 
     def close(self) -> None:
-        """The page has gone, and its uploads go too. The one that its run uses goes with the run."""
+        """The page has gone, and its tasks and uploads go too. The upload that its run uses goes with the run."""
+        for task in self._tasks.values():
+            task.cancel()
         for upload in [upload for inbox in self.inboxes for upload in inbox.uploads if upload is not self._trained_on]:
             upload.delete()
 

@@ -24,6 +24,11 @@ def compiled(monkeypatch):
     return seen
 
 
+def test_programs_that_differ_only_in_which_argument_they_use_are_kept_apart(home):
+    for which, arrays in ((0, [X, -X]), (1, [X, -X]), (0, [X])):
+        assert Program(lambda i, arrays: 2 * arrays[i], 1)(which, arrays).tolist() == (2 * arrays[which]).tolist()
+
+
 def test_a_program_is_kept_and_a_damaged_or_foreign_one_is_compiled_again(home, compiled, monkeypatch):
     def doubled():
         assert Program(lambda x: 2 * x)(X).tolist() == [0, 2, 4]

@@ -14,7 +14,7 @@ from spikeviz.progress import tracked
 from spikeviz.ui import Explorer, link
 from spikeviz.ui.catalog import Catalog
 from spikeviz.ui.details import Details
-from spikeviz.ui.lenses import LENSES
+from spikeviz.ui.lenses.deck import LENSES
 from spikeviz.ui.state import State
 from tests.files import write_camera
 from tests.neurons import RisingThreshold
@@ -29,20 +29,20 @@ def view(run):
 def opened(view, name):
     view.choose(lens=name)
     assert not settle(view).state.error
-    return view.lenses[name]
+    return view.deck.lenses[name]
 
 
 def test_a_bar_opens_its_neuron_and_that_can_be_silenced(view, run):
     why = opened(view, "why")
     top = int(why.shares.plot.get(0)["source"][0].split()[1])
     why.shares._on_tap(0, 0.2)
-    lens, sample = settle(view).lenses["neuron"], run.validation[0]
+    lens, sample = settle(view).deck.lenses["neuron"], run.validation[0]
     np.testing.assert_array_equal(lens.detail.potential, run.model.record(sample).layers[0].membrane[:, top])
     np.testing.assert_array_equal(
         lens.rates.plot["rate_hz"], analysis.hidden_activity(run.model, run.validation).by_class()[top]
     )
     lens._silence()
-    assert lens.detail.spikes.any() and not view.lenses["what-if"].edited.layers[0].spikes[:, top].any()
+    assert lens.detail.spikes.any() and not view.deck.lenses["what-if"].edited.layers[0].spikes[:, top].any()
 
 
 def test_edits_show_beside_the_original_and_are_undone_one_by_one(view, run):
@@ -95,8 +95,8 @@ def test_every_lens_opens_on_other_networks_and_data(by_loss, toy, tmp_path, kin
     view = shown(sv.ui.InspectView(model, data))
     view.choose(layer=1, unit=5000, silenced=[(1, 0, 5000), (7, 0, 0)], silence=0.5, color="speaker")
     for name in LENSES:
-        assert opened(view, name).body in view._slots[name][1]
-    assert view.lenses["neuron"].detail.index == 7 and view.lenses["map"].found.xy.shape == (len(data), 2)
+        assert opened(view, name).body in view.deck.sides[name]
+    assert view.deck.lenses["neuron"].detail.index == 7 and view.deck.lenses["map"].found.xy.shape == (len(data), 2)
 
 
 def test_a_long_task_is_listed_and_can_be_cancelled_and_started_again(toy):
@@ -173,6 +173,16 @@ def test_a_link_opens_no_path_and_starts_no_download(toy_folder, home, mirrors):
         Explorer(Catalog(), query={"data": "shd", "view": "Inspect", "samples": "test", "sample": "test:1"})
     )
     assert not mirrors.asked and explorer.run is None
+
+
+def test_a_link_does_not_download_the_test_split_of_a_visitors_run(home, mirrors, shd_zip):
+    mirrors.answers["/a/shd_train.h5.zip"] = shd_zip
+    sv.load("shd")
+    explorer = shown(Explorer(Catalog(), query={}))
+    trained(explorer)
+    linked = shown(Explorer(Catalog(), query={"view": "Inspect", "samples": "test (choose to score it)"}))
+    linked.state.identify(explorer.state.owner)
+    assert settle(linked).views["Inspect"].evaluation.split == "validation" and len(mirrors.asked) == 1
 
 
 values = st.sampled_from(

@@ -16,8 +16,8 @@ from spikeviz.ui.view import View
 class MapLens(Lens):
     title = "Map of the samples"
 
-    def __init__(self, inspect: View) -> None:
-        super().__init__(inspect)
+    def __init__(self, deck: View) -> None:
+        super().__init__(deck)
         self.found: analysis.ActivityMap | None = None
         self.map, self.note = LivePlot(self.open_sample), Text(look="note")
         self.color = styled(pn.widgets.RadioButtonGroup, options={"By class": "class", "By speaker": "speaker"})
@@ -48,8 +48,8 @@ class MapLens(Lens):
 class TimeLens(Lens):
     title = "Accuracy over time"
 
-    def __init__(self, inspect: View) -> None:
-        super().__init__(inspect)
+    def __init__(self, deck: View) -> None:
+        super().__init__(deck)
         self.window, self.curves = slider("Sliding window (ms)", 1, 1000, 1), LivePlot()
         self.bind(self.window, "window_ms")
         note = "Blue counts all the evidence so far. Orange counts only the readout of the latest window."

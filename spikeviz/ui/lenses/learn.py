@@ -22,8 +22,8 @@ NO_RUN = "This network came without its earlier weights. Train one of your own, 
 class LearnLens(Lens):
     title = "Watch it learn"
 
-    def __init__(self, inspect: View) -> None:
-        super().__init__(inspect)
+    def __init__(self, deck: View) -> None:
+        super().__init__(deck)
         self.slider, self.curve, self.note = slider("Checkpoint", 0, 1, 1), LivePlot(), Text(look="note")
         self.moment = Text(look="lead")
         self.body = column(self.moment, self.slider, self.note, self.curve)

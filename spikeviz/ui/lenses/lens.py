@@ -38,9 +38,9 @@ class Lens(View):
     centre: Any = None
     subject: Subject
 
-    def __init__(self, inspect: View) -> None:
-        super().__init__(inspect.state)
-        self._inspect = inspect
+    def __init__(self, deck: View) -> None:
+        super().__init__(deck.state)
+        self._deck = deck
 
     def model_for(self, model: "Model", run: Run | None) -> "Model":
         """The weights to show."""
@@ -49,7 +49,7 @@ class Lens(View):
     def activity(self) -> analysis.HiddenActivity | None:
         model, _, data, *_ = self.subject
         work = partial(analysis.hidden_activity, model, data)
-        return self._inspect.computed("activity", (model, data), work, "Running every sample")
+        return self._deck.computed("activity", (model, data), work, "Running every sample")
 
     def offer(self, live: LivePlot, plot: Callable[..., Any], result: Any, *more: Any, key: Any = None) -> None:
         """Draw a result, or hide the last one while this one is on its way."""

@@ -16,8 +16,8 @@ from spikeviz.ui.view import View
 class NeuronLens(Lens):
     title = "One neuron"
 
-    def __init__(self, inspect: View) -> None:
-        super().__init__(inspect)
+    def __init__(self, deck: View) -> None:
+        super().__init__(deck)
         self.detail: analysis.NeuronDetail | None = None
         self.stack, self.weights, self.rates = Stack(), LivePlot(), LivePlot()
         self.unit, self.constants = styled(pn.widgets.IntInput, label="Neuron", start=0, width=90), Table()

@@ -20,8 +20,8 @@ HOW = "Drag a box to erase them", "Drag a box to silence its neurons"
 class WhatIfLens(Lens):
     title = "What if?"
 
-    def __init__(self, inspect: View) -> None:
-        super().__init__(inspect)
+    def __init__(self, deck: View) -> None:
+        super().__init__(deck)
         self.edited: analysis.Recording | None = None
         self.stack, self.curves = Stack(LivePlot(on_box=self.erase), LivePlot(on_box=self.silence)), LivePlot()
         self.before, self.after, self.listed = Text(look="lead line"), Text(look="lead line"), Text(look="note")

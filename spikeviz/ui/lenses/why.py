@@ -12,8 +12,8 @@ from spikeviz.ui.view import View
 class WhyLens(Lens):
     title = "Why this answer?"
 
-    def __init__(self, inspect: View) -> None:
-        super().__init__(inspect)
+    def __init__(self, deck: View) -> None:
+        super().__init__(deck)
         self.stack, self.shares, self.removal = Stack(), LivePlot(self._open_neuron), LivePlot()
         self.method, self._neurons = Text(look="note"), [0]
         self.centre, self.body = self.stack.body, column(self.shares, self.method, self.removal)
