@@ -41,6 +41,9 @@ def build(plot: Any, page: Any = None) -> Any:
         for renderer, element in zip(figure.renderers, elements_of(plot), strict=True)
         if (options := options_of(element, "plot")).get("tools")
     ]
+    # In a notebook, Panel 1.9 sends each change back to Python, where Bokeh refuses a line's colour in that form.
+    for part in (figure.title, *figure.axis, *(p for one in figure.renderers for p in (one.glyph, one.data_source))):
+        part.syncable = False
     patch(figure, None, plot)
     for hook in frame["hooks"]:
         hook(SimpleNamespace(state=figure, handles={}, root=page, xlim=frame["xlim"]), plot)

@@ -43,7 +43,7 @@ class LivePlot(pn.reactive.Reactive):
 
     def _get_model(self, doc: Any, root: Any = None, parent: Any = None, comm: Any = None) -> Any:
         """Any change of layout has Bokeh measure every figure on the page. It does not look inside a Pane."""
-        island = bk.Pane(styles={"width": "100%"})
+        island = bk.Pane(styles={"width": "100%"}, syncable=False)
         box = bk.Column(children=[island], sizing_mode="stretch_width", margin=(0, 4), visible=self.visible)
         box.styles, root = {"min-width": "0"}, root or box
         island.elements = [] if self.plot is None else [self._figure(root)]

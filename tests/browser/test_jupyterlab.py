@@ -54,7 +54,8 @@ def notebook(lab, visit, toy_folder, request):
         page.evaluate(script, code)
 
     execute(f"import spikeviz as sv; data = sv.load({str(toy_folder)!r})")
-    return page, execute
+    yield page, execute
+    assert not page.get_by_text("Traceback").count()
 
 
 def test_train_and_inspect(notebook):
