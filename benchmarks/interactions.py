@@ -96,6 +96,9 @@ def journey(page: Page, target_ms: int, folder: Path | None) -> None:
     timed("What if?: a box erased", WHAT_IF, *boxes)
     timed("What if?: undone", WHAT_IF, *[lambda: press(page, "Undo")] * 3)
     if folder:
+        for move in keys("Jitter", count=35):
+            move()
+        page.get_by_text("Edits: jitter 40 ms").wait_for()
         page.get_by_role("button", name="Try these edits").click()
         wait_for_points(page, "as the edits grow")
         shoot("what-if")
@@ -115,7 +118,7 @@ def journey(page: Page, target_ms: int, folder: Path | None) -> None:
     page.wait_for_timeout(1000)
     timed("Neuron lab: opened the first time", LAB, lambda: press(page, "Try one neuron in the lab"))
     page.wait_for_timeout(3000)
-    timed("Neuron lab: a spike placed", LAB, *clicks("Input spikes", *[(at, 0.5) for at in (40, 60, 160, 170, 270)]))
+    timed("Neuron lab: a spike placed", LAB, *clicks("Input spikes", *[(at, 0.5) for at in (33, 36, 133, 203, 243)]))
     timed("Neuron lab: a slider moved", LAB, *keys("Membrane"))
     models = ("Current-based LIF", "LIF", "Adaptive LIF")
     timed("Neuron lab: another model", LAB, *[lambda x=x: page.get_by_label("Model").select_option(x) for x in models])

@@ -21,6 +21,8 @@ SATURATED = 0.6
 """A saturated neuron fires in more than this share of all steps."""
 MOST_SILENT, MOST_SATURATED, MOST_CROPPED = 0.9, 0.15, 0.5
 PATIENCE, HUGE_RATE = 50, 0.3
+WAKING_POTENTIAL = 0.1
+"""From here the surrogate soon teaches silent neurons to fire, so a young run may still be silent."""
 
 
 class Finding(NamedTuple):
@@ -73,12 +75,13 @@ def diagnose(run: "Run | Model", data: Dataset | None = None) -> Diagnosis:
     if not hasattr(model, "probe") or (data is None and trained is None):
         raise SettingsError("diagnose takes a run, or a model and a dataset.")
     data = model.scorable(given.parts.train if data is None else data).select(limit=SAMPLES)
-    config, inputs, power, right = model.config, 0.0, 0.0, 0.0
+    config, inputs, power, right, peak = model.config, 0.0, 0.0, 0.0, 0.0
     counts = [np.zeros(size) for size in config.hidden]
     for recording in model.recordings(data):
         raster = recording.trace("counts").values
         inputs += np.count_nonzero(raster) / len(data)
         power += np.sum(raster.astype(float) ** (1 if config.sqrt_counts else 2)) / len(data)
+        peak = max(peak, float(recording.layers[0].membrane.max()))
         right += (recording.prediction == recording.label) / len(data)
         for total, layer in zip(counts, recording.layers, strict=True):
             total += np.count_nonzero(layer.spikes, axis=0) / len(data)
@@ -98,10 +101,11 @@ def diagnose(run: "Run | Model", data: Dataset | None = None) -> Diagnosis:
     layers.insert(5, "gradient_norm", model.probe.gradient_norms(data))
 
     lost = right < (1 + 1 / len(np.unique(data.labels))) / 2  # it is not yet halfway from guessing to perfect
+    waking = trained is not None and _is_young(trained) and peak > WAKING_POTENTIAL
     findings = (
         (list(_of_input(model, data)) if lost else [])
         or (list(_of_steps(trained, lost)) if trained else [])
-        or list(_of_activity(model, layers, [power, *spikes], lost))
+        or list(_of_activity(model, layers, [power, *spikes], lost and not waking))
         or (list(_of_progress(trained)) if trained and lost else [])
     )
     return Diagnosis(layers, firing, findings, len(data))
@@ -168,11 +172,8 @@ def _of_activity(model: "Model", layers: "pd.DataFrame", power: list[float], los
 
 
 def _of_progress(run: "Run") -> Iterator[Finding]:
-    """A run gets its warm-up, and then `PATIENCE` batches, unless it has ended."""
     losses, rate = [row["loss"] for row in run.log.batches[:]], run.config.learning_rate
-    if run.status != "done" and len(losses) < PATIENCE + run.total_steps / 10:
-        return
-    if not losses or np.mean(losses[-min(20, len(losses) // 4 + 1) :]) < 0.95 * losses[0]:
+    if _is_young(run) or np.mean(losses[-min(20, len(losses) // 4 + 1) :]) < 0.95 * losses[0]:
         return
     text = f"The loss has hardly moved in {len(losses):,} batches, though the neurons fire."
     if rate < _usual_rate(run):
@@ -181,6 +182,11 @@ def _of_progress(run: "Run") -> Iterator[Finding]:
         )
     else:
         yield Finding("stalled", "epochs", f"{text} Raise epochs. If that does not help, check the labels.")
+
+
+def _is_young(run: "Run") -> bool:
+    """A run gets its warm-up, and then `PATIENCE` batches, unless it is done."""
+    return run.status != "done" and run.steps < PATIENCE + run.total_steps / 10
 
 
 def _usual_rate(run: "Run") -> float:

@@ -46,7 +46,10 @@ class Program:
         key = args[: self._static], tree, *((leaf.shape, leaf.dtype) for leaf in leaves)
         if (ready := self._ready.get(key)) is None:
             with self._locks.setdefault(key, threading.Lock()):
-                ready = self._ready[key] = self._ready.get(key) or _load_or_compile(self._jitted.lower(*args))
+                # The results of a stored program carry a layout, which JAX 0.12 wants their gradients to have too.
+                shapes = tree.unflatten([jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves])
+                ready = self._ready.get(key) or _load_or_compile(self._jitted.lower(*args[: self._static], *shapes))
+                self._ready[key] = ready
             for old in list(self._ready)[:-_KEEP_LOADED]:
                 self._ready.pop(old, None), self._locks.pop(old, None)
         return ready

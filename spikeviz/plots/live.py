@@ -29,7 +29,7 @@ def build(plot: Any, page: Any = None) -> Any:
     frame = frame_of(plot)
     size: Any = {"sizing_mode": "stretch_width"} if frame["responsive"] else {"width": frame["width"]}
     bare: Any = {"x_axis_type": None, "y_axis_type": None, "x_range": (0, 1), "y_range": (0, 1), "tools": []}
-    figure = Figure(height=frame["height"], title="", toolbar_location="right", min_border=10, **size, **bare)
+    figure: Any = Figure(height=frame["height"], title="", toolbar_location="right", min_border=10, **size, **bare)
     for name, side in (("x", "below"), ("y", "left")):
         angle = np.radians(frame.get(f"{name}rotation", 0)).item() or "horizontal"
         axis = bk.LinearAxis(visible=frame.get(f"{name}axis", True) is not None, major_label_orientation=angle)

@@ -34,6 +34,14 @@ def test_a_healthy_run_raises_nothing_while_it_warms_up(demo):
     assert not diagnose(run.wait()).findings
 
 
+@pytest.mark.parametrize(("gain", "expected"), [(None, []), (0.001, [("silent", "input_gain")])])
+def test_a_run_that_has_just_begun_may_be_silent_if_its_neurons_are_near_waking(toy, gain, expected):
+    run = sv.Run.start(toy, sv.Config.of(hidden=32, input_gain=gain), paused=True)
+    diagnosis = diagnose(run)
+    run.stop()
+    assert diagnosis.layers["silent"]["layer 1"] > 0.9 and causes(diagnosis) == expected
+
+
 def test_input_weights_a_thousand_times_smaller_are_silent(demo_run, demo):
     for model in (demo_run.model_at(0), demo_run.model):
         params = jax.tree.map(np.array, model.params)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import spikeviz as sv
-from spikeviz.engine import programs
+from spikeviz.engine import events, programs
 from spikeviz.engine.programs import Program
 
 X = np.arange(3, dtype=np.float32)
@@ -27,6 +27,13 @@ def compiled(monkeypatch):
 def test_programs_that_differ_only_in_which_argument_they_use_are_kept_apart(home):
     for which, arrays in ((0, [X, -X]), (1, [X, -X]), (0, [X])):
         assert Program(lambda i, arrays: 2 * arrays[i], 1)(which, arrays).tolist() == (2 * arrays[which]).tolist()
+
+
+def test_the_result_of_a_stored_program_can_be_given_to_a_gradient(home):
+    for _ in range(2):
+        weights, bias = Program(lambda x: (jax.numpy.outer(x, x), 2 * x))(X)
+    slope = Program(jax.grad(lambda bias, weights: events.project(X[None, None], weights, bias).sum()))
+    assert slope(bias, weights).tolist() == [1, 1, 1]
 
 
 def test_a_program_is_kept_and_a_damaged_or_foreign_one_is_compiled_again(home, compiled, monkeypatch):
