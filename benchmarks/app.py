@@ -97,7 +97,6 @@ def main(data: str, screenshots: Path | None) -> None:
             report("Train pressed in Data to the first point", time.perf_counter() - started, "s", at_most=5)
             page.get_by_text("Done:").wait_for(timeout=600_000)
             report("Train pressed to the end, watching the curves", time.perf_counter() - started, "s", at_most=60)
-            shoot("train")
             go_to(page, "Inspect")
             report("Choosing a sample in Inspect", choosing_ms(page, INSPECT_PLOTS), "ms", at_most=300)
             shoot("inspect")

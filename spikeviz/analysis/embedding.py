@@ -1,4 +1,4 @@
-"""t-SNE (van der Maaten and Hinton, 2008), in steps that report progress and can be cancelled.
+"""t-SNE, in steps that report progress and can be cancelled.
 
 For a few thousand points, summing every pair's repulsion in vector registers is quicker than a tree.
 """

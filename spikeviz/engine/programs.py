@@ -47,7 +47,7 @@ class Program:
         if (ready := self._ready.get(key)) is None:
             with self._locks.setdefault(key, threading.Lock()):
                 # The results of a stored program carry a layout, which JAX 0.12 wants their gradients to have too.
-                shapes = tree.unflatten([jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves])
+                shapes = jax.tree.unflatten(tree, [jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves])
                 ready = self._ready.get(key) or _load_or_compile(self._jitted.lower(*args[: self._static], *shapes))
                 self._ready[key] = ready
             for old in list(self._ready)[:-_KEEP_LOADED]:
