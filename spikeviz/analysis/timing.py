@@ -42,9 +42,10 @@ def decision(recording: Recording, *, window_ms: float | None = None) -> Decisio
 
 def predictions_over_time(model: "Model", data: Dataset, *, window_ms: float | None = None) -> np.ndarray:
     """Each sample's `decision.leader`, as (sample, time). Classes are numbered as by `model.predict`."""
+    recordings = model.recordings(model.align(data))
     numbers = np.append(model.numbering(data), -1).astype(np.int32)
     leaders = np.empty((len(data), model.config.binning().n_steps), np.int32)
-    for row, recording in zip(leaders, model.recordings(model.align(data)), strict=True):
+    for row, recording in zip(leaders, recordings, strict=True):
         row[:] = numbers[decision(recording, window_ms=window_ms).leader]
     return leaders
 

@@ -75,7 +75,7 @@ class Model:
     def network(self) -> Network:
         return Network.of(self.config, self.n_channels, len(self.class_names), self.own)
 
-    @cached_property
+    @property
     def probe(self) -> Probe:
         """What analyses need beyond recordings."""
         return Probe(self)
@@ -85,11 +85,12 @@ class Model:
 
         For unlabelled data, they are numbered as the model's `class_names`.
         """
-        return self.numbering(data)[self.scores(data).argmax(axis=1)]
+        predictions = self.scores(data).argmax(axis=1)
+        return self.numbering(data)[predictions]
 
     def numbering(self, data: Dataset) -> np.ndarray:
         """The number that `predict` gives to each of the model's classes."""
-        by_name = self.align(data).named and self.named
+        by_name = data.named and self.named
         names = list(dict.fromkeys([*data.class_names * by_name, *self.class_names]))
         return np.array([names.index(name) for name in self.class_names])
 
@@ -202,9 +203,10 @@ class Model:
         One nearly silent layer learns to fire through its surrogate's tails. A boxcar has none,
         and the layers after a silent one get neither input nor gradient.
         """
+        rasters, taps = self._bin(probe), self._taps()
         for i in range(len(self.config.hidden)):
             for _ in range(12):
-                spikes = np.asarray(self._run(self._bin(probe), self._taps())[0].spikes[i])[:, : len(probe)]
+                spikes = np.asarray(self._run(rasters, taps)[0].spikes[i])[:, : len(probe)]
                 if spikes.mean() * 1000 / self.config.dt_ms >= WAKING_HZ:
                     break
                 self.params[f"layer_{i}"]["w"] = self.params[f"layer_{i}"]["w"] * np.float32(1.5)

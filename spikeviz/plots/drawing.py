@@ -9,7 +9,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from spikeviz.plots.marks import elements_of, frame_of, options_of
-from spikeviz.plots.style import FAINT, INK, MUTED
+from spikeviz.plots.style import FAINT, INK, MUTED, plain
 
 _POINTS = 0.72  # in a pixel, at 100 pixels to the inch
 _MOST_VECTORS = 3000
@@ -66,19 +66,15 @@ def _mark(axes: Any, element: Any, order: int) -> None:
 
 
 def _frame(axes: Any, frame: dict[str, Any], width: int) -> None:
-    lines = [textwrap.fill(line, (width - 50) // 6) for line in _plain(frame["title"].format()).splitlines()]
+    lines = [textwrap.fill(line, (width - 50) // 6) for line in plain(frame["title"].format()).splitlines()]
     axes.set_title("\n".join(lines), loc="left", size=8.5, color=INK, **_PLAIN)
     axes.spines[:].set_color(FAINT)
     for name, axis in zip("xy", (axes.xaxis, axes.yaxis), strict=True):
         if isinstance(ticks := frame.get(f"{name}ticks"), list):
-            axis.set_ticks([at for at, _ in ticks], [_plain(text) for _, text in ticks], **_PLAIN)
+            axis.set_ticks([at for at, _ in ticks], [plain(text) for _, text in ticks], **_PLAIN)
         axis.set_tick_params(
             labelsize=7.5, color=FAINT, labelcolor=MUTED, length=2, labelrotation=frame.get(f"{name}rotation", 0)
         )
-        axis.set_label_text(_plain(frame[f"{name}label"]), size=8, color=MUTED, **_PLAIN)
+        axis.set_label_text(plain(frame[f"{name}label"]), size=8, color=MUTED, **_PLAIN)
         axis.set_visible(frame.get(f"{name}axis", True) is not None)
     axes.set(xlim=frame["xlim"], ylim=frame["ylim"])
-
-
-def _plain(text: str) -> str:
-    return text.replace("\u200b", "")

@@ -21,7 +21,8 @@ _GLYPHS = {hv.Curve: bk.Line, hv.Scatter: bk.Scatter, hv.Points: bk.Scatter, hv.
 def make_up(plot: Any) -> Any:
     """Plots that differ in this cannot stand in for each other in one figure."""
     parts = [(type(element), *(dimension.name for dimension in element.dimensions())) for element in elements_of(plot)]
-    return parts, [frame_of(plot).get(name, ...) for name in ("height", "width", "xaxis", "yaxis")]
+    frame = options_of(plot, "plot")
+    return parts, [frame.get(name, ...) for name in ("height", "width", "xaxis", "yaxis")]
 
 
 def build(plot: Any, page: Any = None) -> Any:

@@ -12,6 +12,7 @@ import numpy as np
 
 from spikeviz.plots.style import FAINT, MUTED, class_color, literal
 
+MOST_NAMES = 40
 Limits = dict[str, tuple[float, float]]
 End = tuple[float, str, str]
 """A line's last height, its name and its colour."""
@@ -58,7 +59,7 @@ def boxes(sides: Sequence[Any], colors: Any, numbers: dict[str, Any], **style: A
         "tools": ["hover"],
         "hover_tooltips": [(name.replace("_", " ").capitalize(), f"@{name}") for name in numbers],
     }
-    return shape.opts(**({"fill_color": "fill_color", "line_color": None} | (hover if numbers else {}) | style))
+    return shape.opts(**({"fill_color": "fill_color", "line_color": None} | hover | style))
 
 
 def texts(xs: Any, ys: Any, words: Any, colors: Any, x: hv.Dimension, y: hv.Dimension, **style: Any) -> hv.Labels:
@@ -103,10 +104,10 @@ def widened(limits: Limits, key: str, values: Any) -> tuple[float, float]:
     return limits[key]
 
 
-def named_ticks(names: Any, most: int = 64) -> list[tuple[int, str]]:
+def named_ticks(names: Any) -> list[tuple[int, str]]:
     """A long name would squeeze the plot out of its frame, and too many cannot be read. Hovering shows each whole."""
     short = [name if len(name) <= 11 else name[:10] + "…" for name in names]
-    return list(enumerate(map(literal, short)))[:: len(short) // most + 1]
+    return list(enumerate(map(literal, short)))[:: len(short) // MOST_NAMES + 1]
 
 
 def elements_of(plot: Any) -> list[Any]:

@@ -6,13 +6,13 @@ import holoviews as hv
 import numpy as np
 
 from spikeviz.analysis import ActivityMap, HiddenActivity, NeuronDetail, NeuronTrace, NeuronTrial
+from spikeviz.analysis.hidden import index_in
 from spikeviz.errors import DataError, SettingsError
-from spikeviz.plots.marks import Limits, boxes, faint_lines, guide, line, texts, ticks, widened
+from spikeviz.plots.marks import MOST_NAMES, Limits, boxes, faint_lines, guide, line, texts, ticks, widened
 from spikeviz.plots.scores import bars
 from spikeviz.plots.style import ACCENT, CHANNEL, INK, LINE_COLORS, MUTED, SECOND, TIME, class_color, framed
 from spikeviz.plots.traces import Row, on_one_axis, one_above_another, potentials
 
-MOST_NAMES = 40
 _READINGS = {
     "input current": "Input current: the weighted spikes from below, and from its own layer",
     "synaptic current": "Synaptic current: the input, smoothed",
@@ -86,9 +86,7 @@ def input_weights(detail: NeuronDetail, *, height: int = 240) -> hv.Rectangles:
 def class_rates(activity: HiddenActivity, neuron: int, *, layer: int = 0, height: int = 240) -> hv.Rectangles:
     """A neuron's mean rate for each class."""
     table = activity.by_class(layer)
-    if neuron not in table.columns:
-        raise SettingsError(f"neuron={neuron!r} must be from 0 to {len(table.columns) - 1}.")
-    rates = table[neuron].to_numpy()
+    rates = table[index_in(len(table.columns), "neuron", neuron)].to_numpy()
     return bars(
         {"class": table.index.to_numpy(object), "rate_hz": rates},
         [class_color(label) for label in np.unique(activity.data.labels)],

@@ -13,10 +13,10 @@ import pandas as pd
 
 from spikeviz.errors import SettingsError
 from spikeviz.plots.marks import elements_of, options_of
+from spikeviz.plots.style import plain
 from spikeviz.storage import atomic, refuse_existing
 
 KINDS = ("svg", "png", "csv")
-_COLORS = ("color", "fill_color")
 
 
 def save(plot: Any, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -65,7 +65,7 @@ def _panels(plot: Any) -> list[Any]:
 
 
 def title_of(panel: Any) -> str:
-    return options_of(panel, "plot")["title"].format().replace("\u200b", "").replace("\n", " ")
+    return plain(options_of(panel, "plot")["title"].format()).replace("\n", " ")
 
 
 def _tables(element: Any) -> Iterator[pd.DataFrame]:
@@ -75,7 +75,7 @@ def _tables(element: Any) -> Iterator[pd.DataFrame]:
     columns = {}
     for dimension in element.vdims if isinstance(element, hv.Rectangles) else element.dimensions():
         values = element.dimension_values(dimension)
-        if dimension.name not in _COLORS:
+        if dimension.name != "fill_color":
             columns[dimension.pprint_label] = (
                 list(map(dimension.value_format, values)) if dimension.value_format else values
             )

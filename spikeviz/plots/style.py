@@ -38,6 +38,11 @@ def literal(text: str) -> str:
     return re.sub(r"([$\\])", "\\1\u200b", text)
 
 
+def plain(text: str) -> str:
+    """Undo `literal`."""
+    return text.replace("\u200b", "")
+
+
 def framed(plot: Any, title: str, *, height: int, hooks: Any = (), **options: Any) -> Any:
     """Give `plot` the common frame. `title` is the one line on how to read it."""
     load_scripts()

@@ -11,6 +11,7 @@ from bokeh.models.annotations.geometry import Span
 from bokeh.models.tools import BoxZoomTool, CrosshairTool, CustomJSHover, HoverTool, ResetTool, SaveTool
 
 from spikeviz.analysis import Recording, Trace
+from spikeviz.analysis.hidden import index_in
 from spikeviz.errors import SettingsError
 from spikeviz.plots.marks import Limits, by_class, guide, labelled, line, ticks, widened
 from spikeviz.plots.spikes import dots, image
@@ -45,7 +46,7 @@ def stack(recorded: Recording, layer: int, neurons: Sequence[int] | None, limits
     `limits` holds the vertical limits of earlier plots. They are widened in place where this
     one needs it, so that scales hold still from sample to sample.
     """
-    hidden = hidden_spikes(recorded, layer, 128)
+    hidden = hidden_spikes(recorded, layer)
     spikes, membrane = recorded.trace("spikes", layer), recorded.trace("membrane", layer)
     neurons = recorded.typical(layer) if neurons is None else list(neurons)
     if not all(0 <= neuron < spikes.values.shape[1] for neuron in neurons):
@@ -80,7 +81,7 @@ def what_if_rows(original: Recording, edited: Recording, layer: int, limits: Lim
     count = f"{len(sample.times_ms):,}{' synthetic' * sample.synthetic} spikes" + f", 1 in {every} drawn" * (every > 1)
     return [
         (spikes.opts(ylim=(-0.5, sample.n_channels - 0.5), tools=[]), 170, f"Edited input: {count}"),
-        (hidden_spikes(edited, layer, 128), 132, "Hidden spikes after the edits"),
+        (hidden_spikes(edited, layer), 132, "Hidden spikes after the edits"),
         *rows,
     ]
 
@@ -117,11 +118,9 @@ def integral_row(recorded: Recording, limits: Limits, also: int | None = None) -
     return lines, 96, "Integral: the class that ends highest is the answer"
 
 
-def hidden_spikes(recorded: Recording, layer: int, pixels: int) -> hv.Image:
-    if not 0 <= layer < len(recorded.layers):
-        raise SettingsError(f"layer={layer} must be from 0 to {len(recorded.layers) - 1}.")
-    spikes = recorded.layers[layer].spikes
-    return _spikes(recorded, spikes, spikes.shape[1], NEURON, INK, pixels)
+def hidden_spikes(recorded: Recording, layer: int) -> hv.Image:
+    spikes = recorded.layers[index_in(len(recorded.layers), "layer", layer)].spikes
+    return _spikes(recorded, spikes, spikes.shape[1], NEURON, INK, 128)
 
 
 def _spikes(recorded: Recording, values: np.ndarray, rows: int, y: hv.Dimension, color: str, pixels: int) -> hv.Image:
