@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import panel as pn
 import param
-from panel.custom import JSComponent
+from panel.custom import Children, JSComponent
 
 WEB = Path(__file__).parent / "web"
 DOWNLOAD = (WEB / "download.js").read_text()
@@ -52,6 +52,10 @@ class Heartbeat(JSComponent):
     answered = param.Integer()
     identify = param.Boolean(doc="Whether the browser sends its owner token.")
     query = param.String(doc="What the page's address is to end in, if that is not empty.")
+    spares = Children(
+        doc="Parts that are never shown. The browser must have each one's script before a view that uses it comes: "
+        "while it waited for one, an update could reach a widget that is not drawn yet, and be lost."
+    )
 
     _esm = (WEB / "heartbeat.js").read_text()
 

@@ -8,7 +8,8 @@ from typing import Any
 import panel as pn
 
 from spikeviz.notebook import load_scripts
-from spikeviz.ui.parts import Heartbeat, TaskList, Text, column
+from spikeviz.ui.dropper import Dropper
+from spikeviz.ui.parts import Gallery, Heartbeat, Table, TaskList, Text, column
 from spikeviz.ui.state import State
 
 
@@ -92,7 +93,11 @@ class View(pn.viewable.Viewer):
         if self._page is None:
             state = self.state
             error = Text(state.param.error, "error", margin=0)
-            self.beat = Heartbeat(self._beat, interval_ms=state.param.poll_ms, identify=pn.state.curdoc is not None)
+            spares, served = (
+                [Gallery(None), Table(), Dropper(state, state.open_upload, "")],
+                pn.state.curdoc is not None,
+            )
+            self.beat = Heartbeat(self._beat, interval_ms=state.param.poll_ms, identify=served, spares=spares)
             tasks = TaskList(state.order, tasks=state.param.progress)
             self._page = column(*self.header(), error, self.body, self.beat, tasks, styles={"background": "white"})
         return self._page

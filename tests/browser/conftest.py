@@ -36,8 +36,9 @@ def visit(browser):
         faults.append(f"outside request: {route.request.url}")
         route.abort()
 
-    def open_page(address):
+    def open_page(address, script=""):
         pages.append(page := new_page(browser))
+        page.add_init_script(script)
         page.set_default_timeout(60_000)
         page.route(lambda url: url.startswith("http") and urlparse(url).hostname != "localhost", refuse)
         page.on("console", lambda line: line.type == "error" and faults.append(f"{line.text} {line.location['url']}"))

@@ -10,6 +10,15 @@ from benchmarks.browser import drag, go_to, nudge, panel_serve, press, spot, wai
 from tests.browser.journeys import saved
 
 pytestmark = pytest.mark.slow
+NO_LATE_SCRIPTS = """
+const create = URL.createObjectURL;
+URL.createObjectURL = (blob) => {
+  if (blob.type === "text/javascript" && window.clicked)
+    console.error("a part's script came after the page");
+  return create(blob);
+};
+addEventListener("click", () => (window.clicked = true), true);
+"""
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +81,7 @@ def test_from_a_mistake_to_its_spikes_and_neurons_and_back_by_the_link(visit, ad
 
 
 def test_a_run_that_fails_is_diagnosed_and_the_next_is_watched_copied_and_reported(visit, address):
-    page = visit(f"{address}?view=Train&epochs=2&learning_rate=30")
+    page = visit(f"{address}?view=Train&epochs=2&learning_rate=30", NO_LATE_SCRIPTS)
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     expect(page.get_by_text("Press Train to learn")).to_be_visible()
     press(page, "Train")
@@ -109,6 +118,8 @@ def test_a_run_that_fails_is_diagnosed_and_the_next_is_watched_copied_and_report
     nudge(page, "Checkpoint", "Home")
     expect(page.get_by_text("Before training")).to_be_visible()
     assert page.evaluate(ends) < trained / 2
+    go_to(page, "Speak")
+    expect(page.get_by_text("It hears")).to_be_visible()
 
 
 def test_the_neuron_lab(visit, address):
