@@ -8,7 +8,7 @@ dependencies:
   - beautifulsoup4>=4.13
   - bokeh>=3.8
   - filelock
-  - h5py>=3.10
+  - h5py>=3.11
   - holoviews>=1.22
   - jax>=0.9
   - jinja2

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from spikeviz.models.lab import simulate as simulate
     from spikeviz.models.model import Model as Model
     from spikeviz.models.neurons import Neuron as Neuron
+    from spikeviz.models.own import Spikes as Spikes
     from spikeviz.reporting import save_report as save_report
     from spikeviz.training.run import Run as Run
     from spikeviz.ui import explore as explore
@@ -45,6 +46,7 @@ _HOMES = {
     "Neuron": "models.neurons",
     "Run": "training.run",
     "Sample": "data.sample",
+    "Spikes": "models.own",
     "encode": "data.loading",
     "explore": "ui",
     "load": "data.loading",

@@ -2,59 +2,95 @@
 
 import os
 import sys
+import zipfile
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from spikeviz.data.dataset import Dataset
 from spikeviz.errors import SettingsError
 from spikeviz.models.config import Config
-from spikeviz.models.own import OwnNeuron
+from spikeviz.models.own import KEYWORDS, Own
 from spikeviz.notebook import kernel
+from spikeviz.training.extras import Extras, weights_by_row
 from spikeviz.training.folder import PRETRAINED, RunFolder
 from spikeviz.training.run import Run
 
 if TYPE_CHECKING:
     from spikeviz.models.model import Model
-    from spikeviz.models.neurons import Neuron
 
 
 def train(
-    data: Dataset,
+    data: Dataset | Iterable[Any],
     preset: str | None = None,
     *,
     out: str | os.PathLike[str] | None = None,
     background: bool = False,
     resume: bool = False,
     progress: bool = True,
+    start: "Model | str | os.PathLike[str] | None" = None,
+    sample_weights: Any = None,
+    callbacks: Sequence[Callable[[Run, dict[str, float]], Any]] = (),
+    log_every: int | None = None,
+    class_names: Sequence[str] | None = None,
     **settings: Any,
 ) -> Run:
-    """Train a spiking network on `data`, less the samples held out for validation.
+    """Train a network on `data`, less the samples held out for validation.
 
     Args:
-        preset: "fast" (the default), "best", "lif", "spyx" or "nmnist".
+        data: A dataset, or batches of (rasters, labels) or (rasters, labels, weights). Batches need `dt_ms` and
+            `class_names`, and a generator of them needs `steps_per_epoch`.
+        preset: "fast" (the default), "best", "lif", "spyx", "nmnist", "slayer" or "odesa".
         out: A new folder for the run. The default is one under `SPIKEVIZ_HOME`.
         background: Return at once. In a notebook, show live curves and controls.
         resume: Go on with the run in `out`, from its last checkpoint and with its settings.
         progress: Show the progress bar, or the live curves.
-        settings: Any setting of `Config`, such as `epochs`, `seed`, `hidden` or `dt_ms`.
-            `neuron` can also be a subclass of `Neuron`.
+        start: A model, or its path, whose weights and network to begin with. The setting `frozen` holds some still.
+        sample_weights: What each sample's loss is multiplied by.
+        callbacks: Each is called with the run and its metrics after each epoch, and after each `log_every` batches.
+        settings: Any setting of `Config`, such as `epochs`, `seed`, `hidden` or `dt_ms`. Some can be your own:
+            `neuron` a subclass of `Neuron`, `network` a Haiku function of rasters, `optimizer` one of Optax's, `loss`
+            a function of (output, labels), and `validation` a dataset. `metrics` names more such functions.
 
     Raises:
         TrainingError: If the loss became NaN. Its `run` has the last good weights.
     """
-    if not isinstance(data, Dataset):
-        raise SettingsError(f"train takes a dataset, not {type(data).__name__}. Open one with spikeviz.load.")
-    path = None if out is None else _path(out)
-    own = None if isinstance(settings.get("neuron"), str) else OwnNeuron.of(settings.get("neuron"))
-    if own:
-        settings["neuron"] = own.name
+    path, before = None if out is None else _path(out), None
+    code = {name: settings.pop(name) for name in KEYWORDS if not isinstance(settings.get(name, ""), str)}
+    validation = settings.pop("validation") if isinstance(settings.get("validation"), Dataset) else None
+    first = None if start is None else _model_to_start(start, code)
     if resume:
         if path is None:
             raise SettingsError("To resume, name the run's folder as out.")
-        stored = RunFolder(path).about()["config"].model_dump()
-        stored_preset = stored.pop("preset")
-        preset, settings = preset or stored_preset, stored | settings
-    run = Run.start(data, Config.of("fast" if preset is None else preset, **settings), path, resume=resume, own=own)
+        before = RunFolder(path).about()["config"]
+        settings = before.model_dump(exclude={"preset", "passed"}) | settings
+    elif first:
+        before, code = first.config, {name: getattr(first.own, name, None) for name in ("neuron", "network")} | code
+        settings = before.model_dump(include=set(before.of_network)) | settings
+    stream = None
+    if not isinstance(data, Dataset):
+        from spikeviz.training.stream import Stream
+
+        stream = Stream(data, class_names, validation, settings)
+        data, settings = stream.first, settings | stream.settings
+    elif class_names is not None or settings.get("steps_per_epoch"):
+        raise SettingsError("class_names and steps_per_epoch are for batches. A dataset has its own.")
+    if stream and sample_weights is not None:
+        raise SettingsError("sample_weights are for a dataset. A batch has its weights as its third part.")
+    weights = None if sample_weights is None else weights_by_row(data, sample_weights)
+    own, extras = Own.of(**code), Extras(first, validation, stream, weights, callbacks, log_every)
+    passed = {
+        *extras.passed,
+        *(own.passed if own else ()),
+        *["start"] * bool(resume and before and before.was_passed("start")),
+    }
+    settings |= (
+        {"passed": tuple(sorted(passed))}
+        | (own.choices if own else {})
+        | ({"validation": "none"} if validation else {})
+    )
+    config = Config.of(preset if preset is not None else before.preset if before else "fast", **settings)
+    run = Run.start(data, config, path, resume=resume, own=own, extras=extras)
     if not background:
         _watch(run, progress)
     elif progress and kernel():
@@ -66,21 +102,36 @@ def train(
     return run
 
 
-def load_run(path: str | os.PathLike[str], *, neuron: "type[Neuron] | None" = None) -> Run:
-    """Open a run's folder, or "pretrained". Its `model` needs the `neuron` class, if that was the user's own."""
-    return Run.load(_stored(path), OwnNeuron.of(neuron))
+def load_run(path: str | os.PathLike[str], **code: Any) -> Run:
+    """Open a run's folder, or "pretrained". Its `model` needs the user's own code again, as `load_model` does."""
+    return Run.load(_stored(path), Own.of(**code))
 
 
-def load_model(path: str | os.PathLike[str], *, neuron: "type[Neuron] | None" = None) -> "Model":
-    """Open a saved model, a checkpoint, or the latest weights in a run's folder.
+def load_model(path: str | os.PathLike[str], **options: Any) -> "Model":
+    """Open a saved model, a checkpoint, the latest weights in a run's folder, or a .nir file.
 
     "pretrained" is the network that comes with spikeviz, for SHD's twenty words. See its `card`.
-    A model that was trained with the user's own `neuron` class needs it again.
+
+    Args:
+        options: No code is stored, so a model needs the user's own `neuron` or `network` again, and may be given its
+            `loss` and `metrics`. A NIR file that another tool wrote needs `dt_ms`, and takes `duration_ms`, `pool`,
+            `binary`, `input_gain`, `loss`, `skip_ms` and `class_names`.
     """
     from spikeviz.models.model import Model
 
-    path = _stored(path)
-    return Model.load(RunFolder(path).latest() if path.is_dir() else path, OwnNeuron.of(neuron))
+    if (path := _stored(path)).suffix.lower() == ".nir" and not zipfile.is_zipfile(path):
+        from spikeviz.models.nir.reading import read_nir
+
+        return read_nir(path, **options)
+    if strangers := options.keys() - set(KEYWORDS):
+        raise SettingsError(f"{min(strangers)} is for NIR files. A model that spikeviz saved has its own settings.")
+    return Model.load(RunFolder(path).latest() if path.is_dir() else path, Own.of(**options))
+
+
+def _model_to_start(start: Any, code: dict[str, Any]) -> "Model":
+    from spikeviz.models.model import Model
+
+    return start if isinstance(start, Model) else load_model(start, **code)
 
 
 def _stored(path: str | os.PathLike[str]) -> Path:

@@ -54,10 +54,10 @@ def train(data: str, split: str | None, limit: int | None, reading: Options, **o
     return result, f"{table}\n\n{about}\n{lost}\nSaved in {run.path}"
 
 
-def evaluate(run: str, data: str, split: str | None, reading: Options) -> Result:
+def evaluate(run: str, data: str, split: str | None, reading: Options, **nir: float) -> Result:
     """Score a run or a saved model on a dataset."""
-    evaluation = sv.load_model(run).evaluate(_to_score(data, split, reading))
-    figures = ("accuracy", "samples", "split", "loss", "trained_on", "synthetic")
+    evaluation = sv.load_model(run, **nir).evaluate(_to_score(data, split, reading))
+    figures = ("accuracy", "samples", "split", "loss", "metrics", "trained_on", "synthetic")
     result = {name: getattr(evaluation, name) for name in figures}
     tables = {"by_class": evaluation.by_class()}
     if evaluation.speakers is not None:
@@ -68,10 +68,10 @@ def evaluate(run: str, data: str, split: str | None, reading: Options) -> Result
     )
 
 
-def predict(run: str, data: str, split: str | None, trim: bool | None, reading: Options) -> Result:
+def predict(run: str, data: str, split: str | None, trim: bool | None, reading: Options, **nir: float) -> Result:
     """Classify each sample, labelled or not."""
     trim = run == "pretrained" if trim is None else trim  # other networks may have learnt from whole clips
-    model, dataset = sv.load_model(run), _to_score(data, split, replace(reading, trim=trim))
+    model, dataset = sv.load_model(run, **nir), _to_score(data, split, replace(reading, trim=trim))
     answers = [model.class_names[i] for i in model.scores(dataset).argmax(axis=1)]
     ids = list(map(str, dataset.rows if dataset.ids is None else dataset.ids))
     width = max(map(len, ids))
@@ -86,6 +86,17 @@ def report(run: str, data: str | None, split: str | None, out: str, overwrite: b
     """Write a run's report, as one HTML file that opens offline."""
     sv.save_report(sv.load_run(run), out, _to_score(data, split, reading) if data else None, overwrite=overwrite)
     return {"path": out}, f"Saved in {out}"
+
+
+def export(run: str, out: str, overwrite: bool) -> Result:
+    """Write a network as NIR, for other frameworks and for hardware."""
+    model = sv.load_model(run)
+    model.export(out, overwrite=overwrite)
+    dt_ms = model.config.dt_ms
+    about = (
+        f"Run it in forward Euler steps of {dt_ms:g} ms, on counts of spikes: its time constants are fitted to those."
+    )
+    return {"path": out, "dt_ms": dt_ms}, f"Saved in {out}\n{about}"
 
 
 def encode(audio: str, out: str, **options: Any) -> Result:
@@ -130,7 +141,7 @@ def _parser(*, with_settings: bool) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="spikeviz", description="See a spiking network learn.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     sub = {}
-    for command in (explore, info, train, evaluate, predict, report, encode):
+    for command in (explore, info, train, evaluate, predict, report, export, encode):
         sub[command.__name__] = commands.add_parser(command.__name__, help=command.__doc__, description=command.__doc__)
         sub[command.__name__].set_defaults(command=command)
 
@@ -142,13 +153,18 @@ def _parser(*, with_settings: bool) -> argparse.ArgumentParser:
     add("--no-browser", action="store_true")
 
     for name in ("evaluate", "predict"):
-        sub[name].add_argument("run", metavar="RUN", help="a run's folder, a saved model, or pretrained")
+        sub[name].add_argument("run", metavar="RUN", help="a run's folder, a saved model, a .nir file, or pretrained")
+        add = sub[name].add_argument_group("for a NIR file", argument_default=argparse.SUPPRESS).add_argument
+        add("--dt-ms", type=float, metavar="N", help="the time step that it was made for")
+        add("--duration-ms", type=float, metavar="N", help="how long it runs; the default is 1,000 steps")
+        add("--pool", type=int, metavar="N", help="neighbouring channels to add up")
+        add("--binary", action="store_true", help="clip each bin's count to 0 or 1")
     for name, default in (("info", "train"), ("train", "train"), ("evaluate", "test"), ("predict", "test")):
         sub[name].add_argument("data", metavar="DATA", help=DATA_HELP)
         sub[name].add_argument("--split", help=f"the default is a file's own split, and otherwise {default}")
     for name in sub.keys() - {"explore"}:
         sub[name].add_argument("--json", action="store_true", help="print JSON alone")
-    for name in sub.keys() - {"encode"}:
+    for name in sub.keys() - {"encode", "export"}:
         add = sub[name].add_argument_group("if the data does not say").add_argument
         add("--time-unit", metavar="s|ms|us|ns", help="it is never guessed")
         add("--n-channels", type=int, metavar="N", help="the default is the highest channel in use")
@@ -165,6 +181,11 @@ def _parser(*, with_settings: bool) -> argparse.ArgumentParser:
     add("--out", required=True, metavar="FILE.html")
     add("--overwrite", action="store_true")
 
+    add = sub["export"].add_argument
+    add("run", metavar="RUN", help="a run's folder or a saved model")
+    add("--out", required=True, metavar="FILE.nir")
+    add("--overwrite", action="store_true")
+
     add = sub["encode"].add_argument
     add("audio", metavar="AUDIO", help="a sound file, or a folder or zip with one class for each subfolder")
     add("--out", required=True, metavar="FILE.h5")
@@ -177,6 +198,7 @@ def _parser(*, with_settings: bool) -> argparse.ArgumentParser:
     add("--preset", help=f"{', '.join(PRESETS)}; the first is the default")
     add("--out", metavar="RUN", help="a new folder for the run")
     add("--resume", action="store_true", help="go on with the run in --out")
+    add("--start", metavar="MODEL", help="a run or a saved model, whose weights to begin with")
     add("--limit", type=int, help="use at most this many samples")
     if with_settings:  # the other commands start sooner without them
         _add_settings(sub["train"])
@@ -184,10 +206,13 @@ def _parser(*, with_settings: bool) -> argparse.ArgumentParser:
 
 
 def _add_settings(parser: argparse.ArgumentParser) -> None:
-    from spikeviz.models.config import GROUPS, Config
+    from spikeviz.models.config import Config
+    from spikeviz.models.settings import GROUPS
 
     for group in GROUPS:
-        flags = parser.add_argument_group(f"{group.lower()} settings", argument_default=argparse.SUPPRESS)
+        flags = parser.add_argument_group(
+            f"{group if group.isupper() else group.lower()} settings", argument_default=argparse.SUPPRESS
+        )
         for name in Config.names(group):
             field, choices = Config.model_fields[name], Config.choices(name)
             kind: dict[str, Any] = {"metavar": "|".join(choices) or "N"}

@@ -12,7 +12,9 @@ import jinja2
 from spikeviz import analysis, plots
 from spikeviz.data.dataset import Dataset
 from spikeviz.errors import DataError, SettingsError
-from spikeviz.models.config import GROUPS, Config
+from spikeviz.models.config import Config
+from spikeviz.models.settings import GROUPS
+from spikeviz.plots.curves import curves_of
 from spikeviz.plots.saving import export, title_of
 from spikeviz.progress import in_stages
 from spikeviz.storage import atomic, refuse_existing
@@ -48,20 +50,26 @@ def report_html(run: Run, data: Dataset | None = None) -> str:
         code = run.as_python(paths=False)
     except DataError:  # its samples are gone, and others were given
         code = ""
-    settings = {group: {name: getattr(run.config, name) for name in Config.names(group)} for group in GROUPS}
+    used = {group: list(filter(run.config.applies, Config.names(group))) for group in GROUPS}
+    settings = {group: {name: getattr(run.config, name) for name in names} for group, names in used.items() if names}
     about = {"run": run, "model": model, "version": version("spikeviz"), "settings": settings, "code": code}
     template = jinja2.Template(_TEMPLATE.read_text("utf-8"), autoescape=True, undefined=jinja2.StrictUndefined)
     return template.render(about | curves | health | scores)
 
 
 def _curves(run: Run) -> dict[str, Any]:
-    loss = plots.batch_curve(run.batches, run.history, epochs=run.config.epochs)
-    return {"curves": _pictures(loss, plots.accuracy_curve(run.history, run.log.chance, epochs=run.config.epochs))}
+    epochs, metrics = run.config.epochs, curves_of(run.log.metrics or ["loss"]).values()
+    lead, *others = (plots.batch_curve(run.batches, run.history, metric, epochs=epochs) for metric in metrics)
+    others += [plots.delays(analysis.delays(run))] if run.config.has_delays else []
+    return {"curves": _pictures(lead, plots.accuracy_curve(run.history, run.log.chance, epochs=epochs), *others)}
 
 
 def _health(run: Run, data: Dataset | None) -> dict[str, Any]:
-    diagnosis, rate = analysis.diagnose(run, data), plots.batch_curve(run.batches, run.history, "rate_hz")
-    return {"diagnosis": diagnosis, "health": _pictures(rate, plots.diagnosis(diagnosis, height=280))}
+    diagnosis = analysis.diagnose(run, data)
+    return {
+        "diagnosis": diagnosis,
+        "health": _pictures(plots.diagnosis(diagnosis, height=280)) if diagnosis.firing else [],
+    }
 
 
 def _scores(model: "Model", data: Dataset) -> dict[str, Any]:
@@ -76,9 +84,11 @@ def _scores(model: "Model", data: Dataset) -> dict[str, Any]:
     if mistakes.empty:
         return found
     sample = data[mistakes.index[0]]
-    importance, shares = analysis.spike_importance(model, sample), analysis.neuron_shares(model, sample)
-    why = _pictures(plots.spike_importance(importance), plots.neuron_shares(shares, height=400))
-    return found | {"why": why, "method": shares.method}
+    spikes = plots.spike_importance(analysis.spike_importance(model, sample))
+    if not model.offers("shares"):
+        return found | {"why": _pictures(spikes), "method": ""}
+    shares = analysis.neuron_shares(model, sample)
+    return found | {"why": _pictures(spikes, plots.neuron_shares(shares, height=400)), "method": shares.method}
 
 
 def _pictures(*figures: Any) -> list[tuple[str, str]]:

@@ -62,6 +62,22 @@ def by_loss(run, toy):
 
 
 @pytest.fixture(scope="session")
+def methods(toy):
+    """A run for each way to learn."""
+    from tests import networks
+
+    options = {
+        "delays": {"hidden": 16, "delay_ms": 50},
+        "slayer": {"preset": "slayer", "hidden": 8, "dt_ms": 5, "true_count": 20, "false_count": 2},
+        "odesa": {"preset": "odesa", "hidden": 4, "per_class": 2},
+        "gru": {"network": networks.gru},
+        "normalised": {"network": networks.normalised, "learning_rate": 0.05},
+        "spyx": {"network": networks.in_spyx},
+    }
+    return {name: sv.train(toy, epochs=5, progress=False, **options[name]) for name in options}
+
+
+@pytest.fixture(scope="session")
 def demo_run():
     return sv.train(sv.load("demo"), progress=False)
 

@@ -15,6 +15,7 @@ from spikeviz.analysis.hidden import (
     neuron_detail,
 )
 from spikeviz.analysis.learning import Progression, compare_runs, through_training
+from spikeviz.analysis.learnt import Delays, Features, delays, features
 from spikeviz.analysis.rasters import BinningCost, binning_cost, class_averages, event_counts
 from spikeviz.analysis.recording import Recording, Trace
 from spikeviz.analysis.scoring import ScoreCurves, robustness
@@ -25,10 +26,12 @@ __all__ = [
     "ActivityMap",
     "BinningCost",
     "Decision",
+    "Delays",
     "Diagnosis",
     "Edit",
     "Erase",
     "Evaluation",
+    "Features",
     "Finding",
     "HiddenActivity",
     "Jitter",
@@ -54,8 +57,10 @@ __all__ = [
     "class_averages",
     "compare_runs",
     "decision",
+    "delays",
     "diagnose",
     "event_counts",
+    "features",
     "hidden_activity",
     "neuron_detail",
     "neuron_shares",

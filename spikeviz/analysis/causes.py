@@ -9,13 +9,15 @@ from spikeviz.analysis.recording import Recording, softmax
 from spikeviz.analysis.scoring import ScoreCurves
 from spikeviz.data.dataset import Dataset
 from spikeviz.data.sample import Sample
+from spikeviz.errors import SettingsError
 from spikeviz.progress import in_stages
 
 if TYPE_CHECKING:
     from spikeviz.models.model import Model
 
 Class = int | str | None
-PATH_POINTS = 4
+PATH_POINTS, BLOCKS = 4, 6
+NO_SHARES = "Neurons' shares of the answer need spikeviz's own linear readout, which this model does not have."
 REMOVED = (0.02, 0.05, 0.1, 0.2)
 """The shares of a sample's spikes that `removal_curves` takes away."""
 METHODS = {
@@ -77,6 +79,8 @@ def neuron_shares(model: "Model", sample: Sample, answer: Class = None, rival: C
 
     By default they are the network's answer and the true class, or the runner-up if the answer is right.
     """
+    if not model.offers("shares"):
+        raise SettingsError(NO_SHARES)
     recording = model.record(sample)
     pair, first = list(recording.pair(answer, rival)), recording.skipped
     readout, weights = recording.readout[first:].astype(float), np.zeros(recording.readout.shape)
@@ -94,7 +98,8 @@ def neuron_shares(model: "Model", sample: Sample, answer: Class = None, rival: C
 def spike_importance(model: "Model", sample: Sample, answer: Class = None, rival: Class = None) -> SpikeImportance:
     """Rank input spikes by integrated gradients of the gap between two classes, which `neuron_shares` describes.
 
-    The gradients are surrogate ones, so the values rank spikes but do not add up to the gap.
+    The gradients are surrogate ones, so the values rank spikes but do not add up to the gap. For a model with no
+    gradient, each of `BLOCKS` by `BLOCKS` boxes of spikes is left out in turn, and they share what the gap loses.
     """
     return _importance(model, recording := model.record(sample), recording.pair(answer, rival))
 
@@ -123,6 +128,8 @@ def removal_curves(model: "Model", data: Dataset | Sample | SpikeImportance, *, 
 
 
 def _importance(model: "Model", recording: Recording, pair: tuple[int, int]) -> SpikeImportance:
+    if not model.offers("gradients"):
+        return _by_leaving_out(model, SpikeImportance(recording, *pair, np.zeros(len(recording.sample.times_ms))))
     by_bin = model.probe.gap_by_bin(recording.trace("counts").values, pair, PATH_POINTS)
     bins = model.config.binning().bins_of(recording.sample)
     seen, values = bins[bins >= 0], np.zeros(len(bins))
@@ -130,17 +137,30 @@ def _importance(model: "Model", recording: Recording, pair: tuple[int, int]) -> 
     return SpikeImportance(recording, *pair, values)
 
 
+def _by_leaving_out(model: "Model", blank: SpikeImportance) -> SpikeImportance:
+    """A box has an equal share of the spikes' time, and of the channels: for a camera, of the rows of pixels."""
+    sample, values = blank.recording.sample, blank.values.copy()
+    seen = np.flatnonzero(model.config.binning().bins_of(sample) >= 0)
+    plane = sample.n_channels // (sample.sensor_shape or (1,))[-1]
+    boxes = (
+        np.arange(len(seen)) * BLOCKS // max(len(seen), 1) * BLOCKS + sample.channels[seen] % plane * BLOCKS // plane
+    )
+    groups = [seen[boxes == box] for box in np.unique(boxes)]
+    for gone, after in zip(groups, model.recordings([_without(sample, gone) for gone in groups]), strict=True):
+        values[gone] = (blank.gap - blank.gap_in(after)) / len(gone)
+    return replace(blank, values=values)
+
+
+def _without(sample: Sample, gone: np.ndarray) -> Sample:
+    return replace(sample, times_ms=np.delete(sample.times_ms, gone), channels=np.delete(sample.channels, gone))
+
+
 def _removals(model: "Model", ranking: SpikeImportance, seed: int) -> dict[str, list[Recording]]:
     """Both orders draw only from the spikes that the network sees."""
     sample, binning = ranking.recording.sample, model.config.binning()
     seen = np.flatnonzero((bins := binning.bins_of(sample)) >= 0)
     ranked = seen[np.lexsort((bins[seen], -ranking.values[seen]))]
-    thinned = []
-    for order in (ranked, np.random.default_rng([seed, sample.digest]).permutation(seen)):
-        for share in REMOVED:
-            gone = order[: round(share * len(order))]
-            thinned.append(
-                replace(sample, times_ms=np.delete(sample.times_ms, gone), channels=np.delete(sample.channels, gone))
-            )
+    orders = ranked, np.random.default_rng([seed, sample.digest]).permutation(seen)
+    thinned = [_without(sample, order[: round(share * len(order))]) for order in orders for share in REMOVED]
     found, plain = list(model.recordings(thinned)), ranking.recording
     return {"top-ranked": [plain, *found[: len(REMOVED)]], "at random": [plain, *found[len(REMOVED) :]]}

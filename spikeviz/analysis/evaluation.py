@@ -19,6 +19,7 @@ class Evaluation:
 
     Attributes:
         scores: The logits, as (sample, class).
+        metrics: Means over the samples, by name: the loss, a user's own metrics, or ODESA's outcomes.
         trained_on: How many of these samples the model was trained on.
     """
 
@@ -27,10 +28,15 @@ class Evaluation:
     labels: np.ndarray
     speakers: np.ndarray | None
     scores: np.ndarray
-    loss: float
+    metrics: dict[str, float]
     trained_on: int
     synthetic: bool = False
     edits: tuple[Edit, ...] = ()
+
+    @property
+    def loss(self) -> float | None:
+        """None if the model has none."""
+        return self.metrics.get("loss")
 
     @property
     def samples(self) -> int:

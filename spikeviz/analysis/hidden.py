@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from spikeviz.models.model import Model
 
 _MEANINGS = {"tau_mem": "Membrane", "tau_u": "Membrane", "tau_syn": "Synapse", "tau_w": "Adaptation"}
+_MEANINGS |= {"tau_ref": "Refractory", "delay": "Axonal"}
 _MEANINGS |= {"a": "Adaptation to the potential,", "b": "Adaptation to a spike,"}
 MAP_SAMPLES, MOST_MAP_SAMPLES = 2500, 10_000
 
@@ -25,7 +26,7 @@ class NeuronTrace:
     """One neuron over time.
 
     Attributes:
-        potential: What meets the threshold, before its reset.
+        potential: What meets the threshold, before its reset. With no threshold, it is the neuron's activity.
         currents: Its input, and other states such as its adaptation, by name.
         constants: Such values as its time constants, by name. Those that begin with "tau" are in ms.
     """
@@ -35,7 +36,7 @@ class NeuronTrace:
     duration_ms: float
     potential: np.ndarray
     spikes: np.ndarray
-    threshold: float
+    threshold: float | None
     currents: dict[str, np.ndarray]
     constants: dict[str, float]
 
@@ -54,8 +55,11 @@ class NeuronDetail(NeuronTrace):
 
     layer: int
     index: int
-    weights: np.ndarray
+    weights: np.ndarray | None
     pool: int
+    label: str
+    """What `potential` is called."""
+    by_event: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,10 +80,14 @@ class NeuronTrial(NeuronTrace):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class HiddenActivity:
-    """`rates_hz` has each layer's firing rates, as (sample, neuron), for the samples `data`."""
+    """`rates_hz` has each layer's firing rates, as (sample, neuron), for the samples `data`.
+
+    For a layer that is not `spiking`, it has the mean activity.
+    """
 
     data: Dataset
     rates_hz: list[np.ndarray]
+    spiking: list[bool]
 
     def by_class(self, layer: int = 0) -> "pd.DataFrame":
         """Mean rates in Hz, with a row for each class that occurs and a column for each neuron."""
@@ -106,22 +114,27 @@ class ActivityMap:
 
 def neuron_detail(model: "Model", sample: Sample, neuron: int, *, layer: int = 0) -> NeuronDetail:
     """Everything about one hidden neuron during `sample`."""
-    layer = index_in(len(model.config.hidden), "layer", layer)
-    neuron, recording = index_in(model.config.hidden[layer], "neuron", neuron), model.record(sample)
+    layer = index_in(len(model.layers), "layer", layer)
+    neuron, recording = index_in(model.layers[layer].size, "neuron", neuron), model.record(sample)
+    weights, spikes = model.probe.features(layer), recording.trace("spikes", layer)
     membrane, (currents, constants) = recording.trace("membrane", layer), model.probe.inner(sample, layer)
     return NeuronDetail(
-        name=f"Neuron {neuron}" + f" of layer {layer + 1}" * (len(model.config.hidden) > 1),
+        name=f"Neuron {neuron}" + f" of {model.layers[layer].name}" * (len(model.layers) > 1),
         times_ms=membrane.times_ms,
         duration_ms=recording.duration_ms,
         potential=membrane.values[:, neuron].copy(),
-        spikes=recording.layers[layer].spikes[:, neuron].copy(),
-        threshold=membrane.threshold or 0,
+        spikes=spikes.values[:, neuron] * spikes.spiking,
+        threshold=membrane.threshold_of(neuron),
         currents={name: values[:, neuron].copy() for name, values in currents.items()},
         constants={name: float(values[neuron]) for name, values in constants.items()},
         layer=layer,
         index=neuron,
-        weights=model.probe.input_weights(layer)[:, neuron].copy(),
-        pool=1 if layer else model.config.binning().pool,
+        weights=None if weights is None else weights[neuron].flatten(),
+        pool=model.config.binning().pool
+        if weights is not None and not layer and weights[0].size == model.network.n_inputs
+        else 1,
+        label=membrane.name,
+        by_event=membrane.by_event,
     )
 
 
@@ -129,11 +142,11 @@ def hidden_activity(model: "Model", data: Dataset, *, limit: int | None = MAP_SA
     """Every hidden neuron's rate for at most `limit` samples, drawn evenly from the classes."""
     if not len(data := model.align(data).select(limit=limit)):
         raise DataError("There are no samples to run.")
-    rates = [np.empty((len(data), size), np.float32) for size in model.config.hidden]
+    rates = [np.empty((len(data), layer.size), np.float32) for layer in model.layers]
     for i, recording in enumerate(model.recordings(data)):
-        for table, layer in zip(rates, recording.layers, strict=True):
-            table[i] = layer.spikes.sum(axis=0) * (1000 / recording.duration_ms)
-    return HiddenActivity(data, rates)
+        for table, layer, info in zip(rates, recording.layers, model.layers, strict=True):
+            table[i] = layer.spikes.sum(axis=0) / (recording.duration_ms / 1000 if info.spiking else len(layer.spikes))
+    return HiddenActivity(data, rates, [layer.spiking for layer in model.layers])
 
 
 def activity_map(activity: HiddenActivity, *, layer: int | None = None) -> ActivityMap:
@@ -143,11 +156,11 @@ def activity_map(activity: HiddenActivity, *, layer: int | None = None) -> Activ
     if len(activity.data) > MOST_MAP_SAMPLES:
         raise SettingsError(f"A map holds at most {MOST_MAP_SAMPLES:,} samples. Give hidden_activity a lower limit.")
     rates = activity.rates_hz[-1 if layer is None else index_in(len(activity.rates_hz), "layer", layer)]
-    return ActivityMap(activity.data, embed(np.sqrt(np.abs(rates))))
+    return ActivityMap(activity.data, embed(np.sign(rates) * np.sqrt(np.abs(rates))))
 
 
 def constant_title(name: str) -> str:
-    return f"{_MEANINGS.get(name, '')} {name}{' (ms)' * name.startswith('tau')}".strip()
+    return f"{_MEANINGS.get(name, '')} {name}{' (ms)' * name.startswith(('tau', 'delay'))}".strip()
 
 
 def index_in(count: int, name: str, index: int) -> int:

@@ -39,23 +39,34 @@ class Progression:
 
 
 def through_training(run: "Run", sample: Sample) -> Progression:
-    """Run `sample` with each checkpoint's weights. Of a long run, it takes `MOST_CHECKPOINTS`, evenly spaced."""
-    latest, steps = run.model.record(sample), run.checkpoints
-    steps = [steps[i] for i in np.unique(np.linspace(0, len(steps) - 1, MOST_CHECKPOINTS).round().astype(int))]
+    """Run `sample` with each checkpoint's weights."""
+    latest, steps = run.model.record(sample), spread_checkpoints(run)
     scores = np.array(in_stages(lambda step: run.model_at(step).record(sample).scores.copy(), steps))
     return Progression(
         sample, latest.label, latest.class_names, steps, np.divide(steps, run.log.steps_per_epoch), scores
     )
 
 
+def spread_checkpoints(run: "Run") -> list[int]:
+    """Of a long run, `MOST_CHECKPOINTS` that are evenly spaced."""
+    steps = run.checkpoints
+    return [steps[i] for i in np.unique(np.linspace(0, len(steps) - 1, MOST_CHECKPOINTS).round().astype(int))]
+
+
 def compare_runs(runs: "Sequence[Run] | Mapping[str, Run]") -> "pd.DataFrame":
-    """A column for each run, and a row for each setting that differs. The last row is the last validation accuracy."""
+    """A column for each run, and a row for each setting that differs. The last row is the last validation accuracy.
+
+    A setting counts only for the runs that it applies to, and is empty for the others.
+    """
     import pandas as pd
 
     named = runs if isinstance(runs, Mapping) else {f"run {i}": run for i, run in enumerate(runs, 1)}
     settings = {name: {"data": run.data_title} | run.config.model_dump() for name, run in named.items()}
     table = pd.DataFrame({name: pd.Series(values, dtype=object) for name, values in settings.items()})
-    table = table[table.map(repr).nunique(axis=1) > 1].copy()
+    used = pd.DataFrame(
+        {name: {key: key == "data" or run.config.applies(key) for key in table.index} for name, run in named.items()}
+    )
+    table = table.where(used, "")[table.map(repr).where(used).nunique(axis=1) > 1].copy()
     scores: list[Any] = [(run.log.epochs or [{}])[-1].get("val_accuracy", np.nan) for run in named.values()]
     table.loc["val_accuracy"] = scores
     return table.rename_axis("setting")

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from spikeviz.analysis.edits import SILENCING
 from spikeviz.data.sample import Sample
 from spikeviz.errors import DataError, SettingsError
 
@@ -19,18 +20,50 @@ def softmax(scores: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """Named values of shape (time, neuron), with the time at which each row starts."""
+    """Named values of shape (time, neuron), with the time at which each row starts.
+
+    Attributes:
+        reading: One line on how to read it.
+        spiking: Whether the values are counts of spikes.
+        by_event: Whether a row is one event, and not a step.
+        thresholds: What each neuron's values must reach for it to spike.
+    """
 
     name: str
     kind: Kind
     values: np.ndarray
     times_ms: np.ndarray
+    reading: str
     layer: int | None = None
-    threshold: float | None = None
+    spiking: bool = False
+    by_event: bool = False
+    thresholds: np.ndarray | None = None
+
+    def threshold_of(self, neuron: int) -> float | None:
+        """None if it has none, or is silenced."""
+        return (
+            None if self.thresholds is None or self.thresholds[neuron] >= SILENCING else float(self.thresholds[neuron])
+        )
+
+
+class LayerInfo(NamedTuple):
+    name: str
+    size: int
+    spiking: bool = True
+    output: bool = False
+    """Whether it gives the answer, and so is not hidden."""
+
+    @property
+    def count_name(self) -> str:
+        """A history's column for its number of spikes in one sample."""
+        return f"spikes_{self.name.replace(' ', '_')}"
 
 
 class Layer(NamedTuple):
-    """Each is (time, neuron). `membrane` is the potential that meets the threshold, before its reset."""
+    """Each is (time, neuron). `membrane` is what meets the threshold, before any reset.
+
+    A layer that does not spike has its activity in both.
+    """
 
     membrane: np.ndarray
     spikes: np.ndarray
@@ -79,7 +112,7 @@ class Recording:
 
     def typical(self, layer: int = 0, count: int = 3) -> list[int]:
         """The neurons whose number of spikes is nearest the median of those that spiked."""
-        spikes = self.layers[layer].spikes.sum(axis=0)
+        spikes = np.abs(self.layers[layer].spikes).sum(axis=0)
         distance = np.abs(spikes - np.median(spikes[spikes > 0])) if spikes.any() else spikes
         return sorted(np.argsort(distance, kind="stable")[:count].tolist())
 

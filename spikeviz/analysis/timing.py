@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -44,19 +44,17 @@ def predictions_over_time(model: "Model", data: Dataset, *, window_ms: float | N
     """Each sample's `decision.leader`, as (sample, time). Classes are numbered as by `model.predict`."""
     recordings = model.recordings(model.align(data))
     numbers = np.append(model.numbering(data), -1).astype(np.int32)
-    leaders = np.empty((len(data), model.config.binning().n_steps), np.int32)
-    for row, recording in zip(leaders, recordings, strict=True):
-        row[:] = numbers[decision(recording, window_ms=window_ms).leader]
-    return leaders
+    leaders = [numbers[decision(recording, window_ms=window_ms).leader] for recording in recordings]
+    return np.array(leaders) if leaders else np.empty((0, model.config.binning().n_steps), np.int32)
 
 
 def accuracy_over_time(model: "Model", data: Dataset, *, window_ms: float | None = None) -> ScoreCurves:
     """The accuracy if the network had to answer at each moment. With `window_ms`, a second curve is that window's."""
     data, windows = model.scorable(data), {"all so far": None}
     windows |= {} if window_ms is None else {f"last {_checked(window_ms):g} ms": window_ms}  # type: ignore[dict-item]
-    right = np.zeros((len(windows), model.config.binning().n_steps))
+    right: Any = 0
     for recording in model.recordings(data):
-        right += [decision(recording, window_ms=ms).leader == recording.label for ms in windows.values()]
+        right += np.array([decision(recording, window_ms=ms).leader == recording.label for ms in windows.values()], int)
     curves, title = dict(zip(windows, right / len(data), strict=True)), "Accuracy if it had to answer early"
     return ScoreCurves.of_accuracy(model, data, "Time (ms)", _step_ends(recording), curves, title)
 

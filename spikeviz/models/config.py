@@ -1,172 +1,56 @@
-"""The one description of a run. Python options, command flags, the form and saved runs all come from it."""
+"""The one description of a run: its settings, checked together and fitted to its data."""
 
 import difflib
 import math
-import re
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 import numpy as np
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    PlainSerializer,
-    ValidationError,
-    WrapValidator,
-    model_validator,
-)
+from pydantic import ValidationError, model_validator
 
 from spikeviz.data import ear
 from spikeviz.data.binning import Binning
 from spikeviz.data.dataset import Dataset
 from spikeviz.errors import SettingsError
 from spikeviz.models.presets import PRESETS
+from spikeviz.models.settings import GROUPS, OWN, Settings
 
 MAX_STEP_BYTES = 4 * 2**30
-OWN = "own:"
-"""Before the class name of a user's own neuron."""
-GROUPS = ("Run", "Input", "Network", "Loss", "Optimiser", "Augmentation")
+_OF_HIDDEN = ("delay_ms", "window", "stride", "trace_ms")
+_OF_ALL = ("context_ms", "eta", "eta_threshold", "threshold_open")
+_FOR = {
+    "layers": "spikeviz's own spiking layers",
+    "binned": "networks that learn by gradients",
+    "odesa": "network='odesa'",
+    "sized": "spikeviz's own networks",
+    "srm": "neuron='srm'",
+    "adam": "spikeviz's own optimisers, which follow gradients",
+    "augmented": "runs on a dataset",
+    "spliced": "networks that learn from a dataset by gradients",
+    "entropy": "the cross-entropy losses",
+    "count": "loss='count'",
+    "time": "loss='time'",
+}
 
 
-def _setting(group: str, title: str, default: Any, description: str, **bounds: Any) -> Any:
-    return Field(default, title=title, description=description, json_schema_extra={"group": group}, **bounds)
-
-
-def _sizes(value: Any) -> Any:
-    if isinstance(value, str):
-        return re.split(r"[,\s]+", value.strip())
-    return value if np.ndim(value) else (value,)
-
-
-_Sizes = Annotated[tuple[Annotated[int, Field(ge=1, le=8192)], ...], BeforeValidator(_sizes)]
-_Validation = Annotated[
-    Literal["auto", "speakers", "random", "none"], BeforeValidator(lambda value: "none" if value is None else value)
-]
-_Neuron = Annotated[
-    Literal["adlif", "cuba", "lif", "spyx"],
-    WrapValidator(lambda value, check: value if isinstance(value, str) and value.startswith(OWN) else check(value)),
-    PlainSerializer(str),
-]
-
-
-class Config(BaseModel):
+class Config(Settings):
     """Every setting of a run. Build one with `Config.of`. A setting that is None comes from the data."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    preset: str = "fast"
-
-    epochs: int = _setting("Run", "Epochs", 12, "Passes over the training samples.", ge=1, le=10_000)
-    seed: int = _setting("Run", "Seed", 0, "The same seed gives the same run.", ge=0, lt=2**32)
-    validation: _Validation = _setting(
-        "Run",
-        "Validation",
-        "auto",
-        "auto takes the data's own validation split, else whole speakers, else a random tenth of each class. "
-        "none trains on everything.",
-    )
-
-    dt_ms: float = _setting("Input", "Time step (ms)", 10.0, "The width of a bin, and the network's step.", gt=0)
-    duration_ms: float | None = _setting(
-        "Input", "Duration (ms)", None, "Later spikes are cropped. From the data: 19 in 20 samples fit.", gt=0
-    )
-    pool: int | None = _setting(
-        "Input", "Pooling", None, "Neighbouring channels to add up. From the data: 5 for the ear's 700, else 1.", ge=1
-    )
-    binary: bool = _setting("Input", "Binary input", False, "Clip each bin's count to 0 or 1.")
-    sqrt_counts: bool = _setting("Input", "Square root", False, "Give the network the square root of each count.")
-    input_gain: float | None = _setting(
-        "Input", "Input gain", None, "Multiplies the counts. From the data: their mean becomes 0.25.", gt=0
-    )
-
-    neuron: _Neuron = _setting(
-        "Network", "Neuron", "adlif", "Adaptive LIF, current-based LIF, plain LIF, or Spyx's current-based LIF."
-    )
-    hidden: _Sizes = _setting(
-        "Network", "Hidden neurons", (128,), "One number for each layer, such as 128,64.", min_length=1, max_length=8
-    )
-    recurrent: bool = _setting("Network", "Recurrent", True, "Connect each layer to itself.")
-    tau_mem_ms: float = _setting(
-        "Network", "Membrane tau (ms)", 20.0, "adlif learns each neuron's own, from 1 to 5 times this.", gt=0
-    )
-    tau_syn_ms: float = _setting("Network", "Synapse tau (ms)", 5.0, "For cuba and spyx neurons.", gt=0)
-    tau_out_ms: float = _setting("Network", "Readout tau (ms)", 60.0, "How slowly the readout leaks.", gt=0)
-    surrogate: Literal["exponential", "arctan", "superspike", "boxcar"] = _setting(
-        "Network", "Surrogate", "exponential", "Stands in for the gradient of a spike."
-    )
-    dropout: float = _setting(
-        "Network", "Dropout", 0.15, "The share of spikes lost on the way to the next layer, in training.", ge=0, lt=1
-    )
-
-    loss: Literal["softmax", "integral", "max"] = _setting(
-        "Loss", "Loss", "softmax", "Cross-entropy on the readout's summed softmax, its sum or its maximum."
-    )
-    skip_ms: float = _setting(
-        "Loss", "Skip first (ms)", 40.0, "Readout that the loss leaves out: at most a quarter of it.", ge=0
-    )
-    label_smoothing: float = _setting(
-        "Loss", "Label smoothing", 0.0, "The share of each target that is spread over all classes.", ge=0, lt=1
-    )
-    rate_penalty: float = _setting(
-        "Loss", "Rate penalty", 0.0, "The weight of neurons' mean squared distance in Hz from the band.", ge=0
-    )
-    rate_min_hz: float = _setting("Loss", "Lowest rate (Hz)", 1.0, "The bottom of the penalty's band.", ge=0)
-    rate_max_hz: float = _setting("Loss", "Highest rate (Hz)", 20.0, "The top of the penalty's band.", ge=0)
-
-    learning_rate: float = _setting("Optimiser", "Learning rate", 0.01, "Adam's step size.", gt=0, le=1e38)
-    batch_size: int = _setting("Optimiser", "Batch size", 32, "Samples for each update.", ge=1, le=4096)
-    schedule: Literal["cosine", "constant"] = _setting(
-        "Optimiser", "Schedule", "cosine", "cosine warms the learning rate up, then lowers it to zero."
-    )
-    weight_decay: float = _setting(
-        "Optimiser",
-        "Weight decay",
-        0.0,
-        "Each update shrinks the weights by this times the learning rate.",
-        ge=0,
-        le=1e3,
-    )
-    clip_norm: float = _setting("Optimiser", "Gradient clip", 1.5, "The gradient's largest norm. 0 is no limit.", ge=0)
-
-    shift_channels: int | None = _setting(
-        "Augmentation",
-        "Channel shift",
-        None,
-        "Move each sample by up to this many channels. From the data: 30 for the ear's 700, else 0.",
-        ge=0,
-        le=2**20,
-    )
-    splice: float = _setting(
-        "Augmentation", "Splice", 0.0, "The share of samples that end as another of their class does.", ge=0, le=1
-    )
-    shift_pixels: float = _setting(
-        "Augmentation", "Pixel shift", 0.0, "For cameras: move each sample by up to this many pixels.", ge=0, le=2**20
-    )
-    distort: float = _setting(
-        "Augmentation",
-        "Distortion",
-        0.0,
-        "For cameras: turn, shear and scale each sample by up to this share.",
-        ge=0,
-        le=0.5,
-    )
-    stretch: float = _setting(
-        "Augmentation", "Time stretch", 0.25, "Slow or speed each sample by up to this share.", ge=0, lt=1
-    )
-    mask: float = _setting(
-        "Augmentation",
-        "Mask",
-        0.05,
-        "Silence a stretch of time and a band of channels, each up to this share.",
-        ge=0,
-        lt=1,
-    )
-
     @model_validator(mode="after")
-    def _check_band(self) -> "Config":
+    def _check_together(self) -> "Config":
         if self.rate_min_hz > self.rate_max_hz:
             raise ValueError("rate_min_hz must not be above rate_max_hz")
+        if self.spiking_outputs and self.network not in ("layers", "odesa"):
+            raise ValueError(f"loss={self.loss!r} needs the spiking outputs of network='layers'")
+        if self.network == "layers" and not (self.hidden or self.spiking_outputs):
+            raise ValueError("hidden needs at least one layer, unless the outputs spike")
+        if "time" in self.traits and not self.target_ms:
+            raise ValueError("loss='time' needs target_ms: the times at which the true class should spike")
+        for name in filter(self.applies, (*_OF_HIDDEN, *_OF_ALL)):
+            values = self.by_layer(name)
+            if name in ("stride", "trace_ms", "context_ms") and 0 in values:
+                raise ValueError(f"{name} must be above 0")
+            if name.startswith("eta") and max(values) > 1:
+                raise ValueError(f"{name} must be at most 1")
         return self
 
     @classmethod
@@ -175,15 +59,23 @@ class Config(BaseModel):
         if not isinstance(preset, str) or preset not in PRESETS:
             raise SettingsError(f"There is no preset {preset!r}. Choose from: {', '.join(PRESETS)}.")
         try:
-            return cls(preset=preset, **(PRESETS[preset].settings | settings))
+            config = cls(preset=preset, **(PRESETS[preset].settings | settings))
         except ValidationError as error:
             raise SettingsError(" ".join(_explain(problem) for problem in error.errors()[:1])) from None
+        usual = cls(**PRESETS[preset].settings)
+        for name in settings:
+            if not config.applies(name) and getattr(config, name) != getattr(usual, name):
+                raise SettingsError(f"{name} would do nothing here. It is for {_FOR[cls._extra(name)['needs']]}.")
+        return config
 
     @classmethod
     def names(cls, *groups: str) -> list[str]:
         """The settings in these groups."""
-        extras: dict[str, Any] = {name: field.json_schema_extra for name, field in cls.model_fields.items()}
-        return [name for name, extra in extras.items() if extra and extra["group"] in groups]
+        return [name for name in cls.model_fields if cls._extra(name).get("group") in groups]
+
+    @classmethod
+    def _extra(cls, name: str) -> Any:
+        return cls.model_fields[name].json_schema_extra or {}
 
     @classmethod
     def choices(cls, name: str) -> tuple[str, ...]:
@@ -194,7 +86,49 @@ class Config(BaseModel):
     @property
     def structure(self) -> "Config":
         """Only the settings that compiled code depends on."""
-        return Config(**{name: getattr(self, name) for name in self.names("Input", "Network", "Loss")})
+        names = "graph", *self.names("Input", "Network", "Loss", "SLAYER", "ODESA")
+        return Config(**{name: getattr(self, name) for name in names})
+
+    @property
+    def of_network(self) -> list[str]:
+        """The settings that say what a network's weights mean."""
+        targets = ("loss", "skip_ms", "true_count", "false_count", "count_until_ms", "target_ms")
+        return list(filter(self.applies, (*self.names("Input", "Network", "SLAYER", "ODESA"), *targets)))
+
+    @property
+    def has_delays(self) -> bool:
+        return self.applies("delay_ms") and any((self.input_delay_ms, *self.by_layer("delay_ms")))
+
+    @property
+    def spiking_outputs(self) -> bool:
+        return self.loss in ("count", "time")
+
+    @property
+    def traits(self) -> set[str]:
+        """What kind of run this is, in the words of `_FOR`."""
+        layers, binned, augmented = self.network == "layers", self.network != "odesa", self.steps_per_epoch is None
+        ours = binned and not self.was_passed("loss")
+        found = {"any": True, "layers": layers, "binned": binned, "odesa": not binned, "sized": layers or not binned}
+        found |= {"srm": layers and self.neuron == "srm", "adam": binned and not self.optimizer.startswith(OWN)}
+        found |= {"augmented": augmented, "spliced": augmented and binned, "entropy": ours and not self.spiking_outputs}
+        found |= {loss: ours and self.loss == loss for loss in ("count", "time")}
+        return {trait for trait, has in found.items() if has}
+
+    def applies(self, name: str) -> bool:
+        """Whether a setting has any effect on this kind of run."""
+        return self._extra(name).get("needs", "any") in self.traits
+
+    def was_passed(self, keyword: str) -> bool:
+        return any(entry.partition(":")[0] == keyword for entry in self.passed)
+
+    def by_layer(self, name: str) -> tuple[Any, ...]:
+        """A setting's value for each hidden layer, and then for ODESA's classifier if it has one for that too."""
+        values, count = getattr(self, name), len(self.hidden)
+        hidden, last = (values[:-1] or values, values[-1:]) if name in _OF_ALL else (values, ())
+        if len(hidden) not in (1, count) or not values:
+            more = ", then one for the classifier" * (name in _OF_ALL)
+            raise ValueError(f"{name} needs one value for all hidden layers or one for each of the {count}{more}")
+        return (*(hidden * count)[:count], *last)
 
     def binning(self, data: Dataset | None = None) -> Binning:
         """How the input is binned. `data` fills in what is None."""
@@ -207,7 +141,7 @@ class Config(BaseModel):
     def suited_to(self, data: Dataset) -> "Config":
         """With the preset's settings for speech, if `data` is from the ear. What was set already stays."""
         speech = PRESETS[self.preset].for_speech if self.preset in PRESETS and data.n_channels == ear.CHANNELS else {}
-        update = {name: speech[name] for name in speech.keys() - self.model_fields_set}
+        update = {name: speech[name] for name in speech.keys() - self.model_fields_set if self.applies(name)}
         if "input_gain" in update and "dt_ms" not in update:  # a shorter step holds fewer spikes, which fire no neuron
             update["input_gain"] *= max(speech.get("dt_ms", Config().dt_ms) / self.dt_ms, 1)
         return self.model_copy(update=update)
@@ -220,17 +154,21 @@ class Config(BaseModel):
         binning = self.binning(data)
         steps, inputs = binning.shape(data.n_channels)
         sizes = [inputs, *self.hidden, len(data.class_names)]
+        if late := [ms for ms in self.target_ms if ms >= binning.duration_ms]:
+            raise SettingsError(
+                f"A target at {late[0]:g} ms is past the end. Raise duration_ms from {binning.duration_ms:g}."
+            )
         weights = sum(a * b + self.recurrent * b * b for a, b in zip(sizes, self.hidden, strict=False))
         needed = 4 * (steps * self.batch_size * (3 * inputs + 10 * sum(sizes[1:])) + 10 * weights)
-        if needed > MAX_STEP_BYTES:
+        if needed > MAX_STEP_BYTES and "binned" in self.traits:
             raise SettingsError(
                 f"One training step would need about {needed / 2**30:,.1f} GiB, and the limit is "
                 f"{MAX_STEP_BYTES / 2**30:g}. Lower batch_size, hidden or duration_ms, or raise dt_ms or pool."
             )
         filled: dict[str, Any] = {"duration_ms": binning.duration_ms, "pool": binning.pool}
-        if self.shift_channels is None:
+        if self.shift_channels is None and self.applies("shift_channels"):
             filled["shift_channels"] = 30 if data.n_channels == ear.CHANNELS else 0
-        if self.input_gain is None:
+        if self.input_gain is None and self.applies("input_gain"):
             some = data.select(limit=256)
             rasters = (binning.apply(some[i : i + 1], 1, data.n_channels) for i in range(len(some)))
             mean = np.mean([(np.sqrt(raster, dtype="f4") if self.sqrt_counts else raster).mean() for raster in rasters])

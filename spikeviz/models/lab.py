@@ -19,7 +19,7 @@ from spikeviz.engine.programs import Program
 from spikeviz.errors import SettingsError
 from spikeviz.models.config import Config
 from spikeviz.models.neurons import NEURONS, Neuron
-from spikeviz.models.own import OwnNeuron
+from spikeviz.models.own import Own
 from spikeviz.models.surrogates import SURROGATES, spike
 
 _AROUND = np.linspace(-1, 1, 201, dtype=np.float32)
@@ -71,7 +71,7 @@ def simulate(
     """Feed one neuron with spikes at the times `inputs_ms`.
 
     Args:
-        neuron: "lif", "cuba", "adlif", "spyx", or a subclass of `Neuron`.
+        neuron: "lif", "cuba", "adlif", "spyx", "srm", or a subclass of `Neuron`.
         weight: How far one input spike lifts the potential from rest, whatever the time constants are.
         constants: Any of the neuron's own, such as `tau_mem=10`. The result's `constants` lists them.
     """
@@ -113,16 +113,16 @@ class Bench:
 
     kind: type[Neuron]
     dt_ms: float
-    own: OwnNeuron | None
+    own: Own | None
 
     def neuron(self, pins: dict[str, Any]) -> _Pinned:
         kind = type(self.kind.__name__, (_Pinned, self.kind), {})
-        return kind(Config(dt_ms=self.dt_ms), scan, pins=pins)
+        return kind(Config(dt_ms=self.dt_ms, theta=1), scan, pins=pins)
 
 
 def bench_for(neuron: Any, dt_ms: float = 1.0) -> Bench:
-    own = None if isinstance(neuron, str) else neuron if isinstance(neuron, OwnNeuron) else OwnNeuron.of(neuron or 0)
-    return Bench(own.kind if own else NEURONS[neuron], dt_ms, own)
+    own = None if isinstance(neuron, str) else neuron if isinstance(neuron, Own) else Own.of(neuron=neuron or 0)
+    return Bench((own and own.neuron) or NEURONS[neuron], dt_ms, own)
 
 
 @lru_cache(maxsize=16)

@@ -1,44 +1,39 @@
 """A network with its weights, and what it knows about the data that it learnt from."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
+from importlib import import_module
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
-from spikeviz.analysis.edits import SILENCING, Edit, edited, thresholds_after
+from spikeviz.analysis.edits import Edit, edited, thresholds_after
 from spikeviz.analysis.evaluation import Evaluation
-from spikeviz.analysis.recording import Recording, Trace
+from spikeviz.analysis.hidden import hidden_activity, index_in
+from spikeviz.analysis.rasters import binning_cost
+from spikeviz.analysis.recording import LayerInfo, Recording, softmax
 from spikeviz.data.dataset import Dataset
 from spikeviz.data.sample import Sample
 from spikeviz.engine.device import ahead
-from spikeviz.engine.programs import Program
 from spikeviz.errors import DataError, SettingsError
-from spikeviz.models import losses
-from spikeviz.models.config import OWN, Config
+from spikeviz.models.config import Config
 from spikeviz.models.container import check_format, read_container, reading, write_container
-from spikeviz.models.network import Network, Taps
-from spikeviz.models.neurons import THRESHOLD
-from spikeviz.models.own import OwnNeuron, check_own
+from spikeviz.models.method import Method, Offer, Params
+from spikeviz.models.own import Own, check_own
 from spikeviz.models.probe import Probe
-from spikeviz.models.weights import Params
+from spikeviz.models.settings import NIR, OWN
 from spikeviz.progress import tracked
+from spikeviz.storage import refuse_existing
 
-FORMAT, VERSION = "spikeviz model", 3
-WAKING_HZ = 5
-
-
-@partial(Program, static=1)
-def _forward(network: Network, params: Params, rasters: jax.Array, labels: jax.Array, taps: Taps) -> Any:
-    activity = network.apply(params, rasters, taps=taps)
-    integral = losses.integral(network.config, activity.readout)
-    return activity, integral, losses.cross_entropy(network.config, integral[-1], labels)
+FORMAT, VERSION = "spikeviz model", 4
+METHODS = {"layers": "network.Network", "odesa": "odesa.Odesa", NIR: "nir.graph.Graph", OWN: "own_network.OwnNetwork"}
+"""The class in this package for each value of the setting `network`."""
+MOST_CROPPED = 0.05
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,21 +54,35 @@ class Model:
     trained_on: np.ndarray
     card: str = ""
     sensor_shape: tuple[int, ...] | None = None
-    own: OwnNeuron | None = None
+    own: Own | None = None
 
     @classmethod
-    def untrained(cls, config: Config, data: Dataset, own: OwnNeuron | None = None) -> "Model":
-        """A new network for `data`. `config` must have been `fitted_to` it."""
-        params = Network.of(config, data.n_channels, len(data.class_names), own).init(config.seed)
-        about = data.n_channels, data.class_names, data.named, np.unique(data.digests)
-        model = cls(config, params, *about, sensor_shape=data.sensor_shape, own=own)
-        if len(config.hidden) > 1 or config.surrogate == "boxcar" or own:
-            model._wake(data.select(limit=model._batch_size))
-        return model
+    def untrained(cls, config: Config, data: Dataset, own: Own | None = None, like: "Model | None" = None) -> "Model":
+        """A new network for `data`, with its classes or those of `like`. `config` must have been `fitted_to` it."""
+        about = data.n_channels, (like or data).class_names, (like or data).named, np.unique(data.digests)
+        model = cls(config, {}, *about, sensor_shape=data.sensor_shape, own=own)
+        network = model.network
+        return model.with_params(network.prepared(network.init(config.seed), list(data.select(limit=network.group))))
 
     @cached_property
-    def network(self) -> Network:
-        return Network.of(self.config, self.n_channels, len(self.class_names), self.own)
+    def network(self) -> Method:
+        check_own(config := self.config, self.own)
+        module, _, name = METHODS[OWN if config.network.startswith(OWN) else config.network].rpartition(".")
+        kind = getattr(import_module(f"spikeviz.models.{module}"), name)
+        return kind(config.structure, self.n_channels, len(self.class_names), self.own, self.sensor_shape)
+
+    @property
+    def layers(self) -> Sequence[LayerInfo]:
+        """The name and size of each layer that a recording has, and whether it spikes."""
+        return self.network.layers
+
+    @property
+    def delays_ms(self) -> dict[str, np.ndarray]:
+        """Each neuron's learnt delay, by the name of its layer or "input"."""
+        return self.network.delays_ms(self.params)
+
+    def offers(self, what: Offer) -> bool:
+        return self.network.offers(what)
 
     @property
     def probe(self) -> Probe:
@@ -99,17 +108,29 @@ class Model:
         data = self.align(data)
         return self._score(data)[0] if len(data) else np.zeros((0, len(self.class_names)), np.float32)
 
+    def probabilities(self, data: Dataset) -> np.ndarray:
+        """The softmax of `scores`."""
+        return softmax(self.scores(data))
+
+    def embeddings(self, data: Dataset, layer: int | None = None) -> np.ndarray:
+        """A layer's rates in Hz, or else its mean activity, as (sample, neuron). The default is the last hidden one."""
+        last = max((i for i, one in enumerate(self.layers) if not one.output), default=0)
+        layer = index_in(len(self.layers), "layer", last if layer is None else layer)
+        return hidden_activity(self, data, limit=None).rates_hz[layer]
+
     def evaluate(self, data: Dataset, *edits: Edit) -> Evaluation:
         """Score every sample of `data`, as if `edits` had been made."""
         data = self.scorable(data)
-        scores, loss = self._score(data, edits)
+        scores, measures = self._score(data, edits)
+        if self.config.was_passed("loss") and not (self.own and self.own.loss):
+            del measures["loss"]  # it is not the one that the model was trained with
         return Evaluation(
             split=data.split,
             class_names=self.class_names,
             labels=data.labels,
             speakers=data.speakers,
             scores=scores,
-            loss=float(loss.mean(dtype=np.float64)),
+            metrics={name: float(values.mean(dtype=np.float64)) for name, values in measures.items()},
             trained_on=self.count_trained_on(data),
             synthetic=data.synthetic,
             edits=edits,
@@ -119,13 +140,13 @@ class Model:
         """Run one sample, as if `edits` had been made, and keep everything that happens inside."""
         if not isinstance(sample, Sample):
             raise DataError(f"record takes one sample, such as data[0], not {type(sample).__name__}.")
-        return self._record([edited(sample, edits)], self._taps(edits), copy=True)[0]
+        return self._record([edited(sample, edits)], self._thresholds(edits), copy=True)[0]
 
     def recordings(self, samples: Dataset | Sequence[Sample]) -> Iterator[Recording]:
         """Each sample's recording, in turn. It is quicker than `record`, and holds only a few at a time."""
-        taps, size = self._taps(), self._batch_size
+        thresholds, size = self._thresholds(), self.network.group
         batches = ahead(
-            lambda start: self._record(list(samples[start : start + size]), taps), range(0, len(samples), size)
+            lambda start: self._record(list(samples[start : start + size]), thresholds), range(0, len(samples), size)
         )
         return tracked(chain.from_iterable(batches), len(samples))
 
@@ -133,7 +154,8 @@ class Model:
         """The same samples, with their classes numbered as the model's. Refuses data that does not fit."""
         if not isinstance(data, Dataset):
             raise DataError(f"Expected a dataset, such as data[:1], not {type(data).__name__}.")
-        self._check_channels(data, data.source.name)
+        self.check_channels(data, data.source.name)
+        self._check_duration(data.glimpse)
         names = data.class_names
         for label in np.unique(data.labels) if data.labelled else ():
             self._class_index(label, names[label], data.named, data.source.name)
@@ -155,6 +177,13 @@ class Model:
         """Write one file, which `load_model` opens."""
         write_container(Path(path).expanduser(), *self.stored())
 
+    def export(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write a NIR file. A model that NIR cannot express is refused, with the reason."""
+        from spikeviz.models.nir.writing import write_nir
+
+        refuse_existing(path := Path(path).expanduser(), overwrite)
+        write_nir(self, path)
+
     def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """The header and the arrays of the model's file."""
         header = {"format": FORMAT, "version": VERSION, "config": self.config.model_dump()}
@@ -166,108 +195,82 @@ class Model:
         return header, {"trained_on": self.trained_on, **weights}
 
     @classmethod
-    def load(cls, path: Path, own: OwnNeuron | None = None) -> "Model":
+    def load(cls, path: Path, own: Own | None = None) -> "Model":
         with reading(path, FORMAT):
             header, arrays = read_container(path)
             check_format(path, header, FORMAT, VERSION)
             about = header["n_channels"], header["class_names"], header["named"], arrays["trained_on"]
             card, sensor = str(header.get("card", "")), tuple(header.get("sensor_shape") or ()) or None
             model = cls(Config(**header["config"]), {}, *about, card, sensor, own)
-        check_own(model.config.neuron, own)
+        check_own(model.config, own)
         with nullcontext() if own else reading(path, FORMAT):
-            return replace(model, params=_weights_like(model.network.init(0), arrays, path))
+            return model.with_params(_weights_like(model.network.init(0), arrays, path))
 
     def with_weights_from(self, path: Path) -> "Model":
         """Another checkpoint of the same run. It opens much sooner than by `load`."""
         with reading(path, FORMAT):
-            return replace(self, params=_weights_like(self.params, read_container(path)[1], path))
+            return self.with_params(_weights_like(self.params, read_container(path)[1], path))
+
+    def with_params(self, params: Params) -> "Model":
+        """It shares the network, and so whatever that has worked out about itself."""
+        model = replace(self, params=params)
+        vars(model)["network"] = self.network
+        return model
 
     def __repr__(self) -> str:
-        sizes = "-".join(map(str, (self.network.n_inputs, *self.config.hidden, len(self.class_names))))
-        return f"<Model {sizes}, {self.config.neuron.removeprefix(OWN)} neurons, dt {self.config.dt_ms:g} ms>"
+        network = self.network
+        hidden = [layer.size for layer in self.layers if not layer.output]
+        sizes = "-".join(map(str, (network.n_inputs, *hidden, len(self.class_names))))
+        return f"<Model {sizes}, {network.title}, dt {self.config.dt_ms:g} ms>"
 
-    @cached_property
-    def _batch_size(self) -> int:
-        """Fixed by the network's size alone.
+    def _score(self, data: Dataset, edits: Sequence[Edit] = ()) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        network, thresholds = self.network, self._thresholds(edits)
 
-        Rounding differs between batch sizes, and can tip a neuron over its threshold. With one
-        size, a sample gets the very same answer alone, in any dataset, and in a recording.
-        """
-        sizes = self.config.hidden
-        work = self.config.binning().n_steps * sum(sizes) * (self.network.n_inputs + max(sizes))
-        return 16 if work < 1e8 else 4
-
-    def _wake(self, probe: Dataset) -> None:
-        """Scale each layer's first input weights up until it fires.
-
-        One nearly silent layer learns to fire through its surrogate's tails. A boxcar has none,
-        and the layers after a silent one get neither input nor gradient.
-        """
-        rasters, taps = self._bin(probe), self._taps()
-        for i in range(len(self.config.hidden)):
-            for _ in range(12):
-                spikes = np.asarray(self._run(rasters, taps)[0].spikes[i])[:, : len(probe)]
-                if spikes.mean() * 1000 / self.config.dt_ms >= WAKING_HZ:
-                    break
-                self.params[f"layer_{i}"]["w"] = self.params[f"layer_{i}"]["w"] * np.float32(1.5)
-
-    def _score(self, data: Dataset, edits: Sequence[Edit] = ()) -> tuple[np.ndarray, np.ndarray]:
-        taps, starts = self._taps(edits), range(0, len(data), self._batch_size)
-
-        def score(start: int) -> tuple[np.ndarray, np.ndarray]:
-            batch = data[start : start + self._batch_size]
+        def score(start: int) -> Any:
+            batch = data[start : start + network.group]
             samples = [edited(sample, edits, in_order=False) for sample in batch] if edits else batch
-            _, integral, loss = self._run(self._bin(samples), taps, batch.labels)
-            return np.asarray(integral)[-1, : len(batch)].copy(), np.asarray(loss)[: len(batch)]
+            return network.answer(self.params, thresholds, samples, batch.labels)
 
-        scores, loss = zip(*tracked(ahead(score, starts), len(starts)), strict=True)
-        return np.concatenate(scores), np.concatenate(loss)
+        starts = range(0, len(data), network.group)
+        scores, measures = zip(*tracked(ahead(score, starts), len(starts)), strict=True)
+        return np.concatenate(scores), {name: np.concatenate([one[name] for one in measures]) for name in measures[0]}
 
-    def _record(self, samples: list[Sample], taps: Taps, copy: bool = False) -> list[Recording]:
+    def _record(self, samples: list[Sample], thresholds: list[np.ndarray], copy: bool = False) -> list[Recording]:
         """Without `copy`, a recording keeps its whole batch in memory."""
         for sample in samples:
-            self._check_channels(sample, "the sample")
-        config, rasters = self.config, self._bin(samples)
-        activity, integral, _ = jax.tree.map(np.asarray, self._run(rasters, taps))
-        times_ms, skipped = np.arange(len(rasters)) * config.dt_ms, losses.skipped(config, len(rasters))
-
-        def recording(row: int, sample: Sample) -> Recording:
-            def trace(name: str, kind: Any, values: np.ndarray, **about: Any) -> Trace:
-                return Trace(name, kind, np.array(values[:, row], copy=copy), times_ms, **about)
-
-            traces = [trace("Input", "counts", rasters)]
-            for i, (spikes, membrane) in enumerate(zip(activity.spikes, activity.membranes, strict=True)):
-                traces.append(trace("Hidden spikes", "spikes", spikes, layer=i))
-                traces.append(trace("Potential", "membrane", membrane, layer=i, threshold=thresholds[i]))
-            traces.append(trace("Readout", "readout", activity.readout))
-            traces.append(trace(losses.ACCUMULATORS[config.loss].label, "integral", integral))
+            self.check_channels(sample, "the sample")
+        config, found = self.config, []
+        end_ms = config.binning().n_steps * config.dt_ms
+        for sample, traces in zip(samples, self.network.record(self.params, thresholds, samples), strict=True):
+            traces = [replace(trace, values=trace.values.copy()) for trace in traces] if copy else traces
             label = self._class_index(sample.label, sample.class_name, sample.named, "the sample")
-            scores, end_ms = traces[-1].values[-1], len(rasters) * config.dt_ms
-            return Recording(sample, label, self.class_names, scores, end_ms, traces, config.loss, skipped)
+            integral = traces[-1].values
+            skipped = self.network.skipped(len(integral))
+            found.append(Recording(sample, label, self.class_names, integral[-1], end_ms, traces, config.loss, skipped))
+        return found
 
-        thresholds = [float(layer.min()) if layer.min() < SILENCING else None for layer in taps.thresholds]
-        return [recording(row, sample) for row, sample in enumerate(samples)]
-
-    def _bin(self, samples: Iterable[Sample]) -> np.ndarray:
-        """One batch, as (time, sample, channel)."""
-        return self.config.binning().apply(samples, self._batch_size, self.n_channels).swapaxes(0, 1).copy()
-
-    def _taps(self, edits: Sequence[Edit] = (), choice: int = 0) -> Taps:
-        plain = [np.full(size, THRESHOLD, np.float32) for size in self.config.hidden]
-        thresholds = thresholds_after(plain, edits)
-        if self.own and not all(map(np.array_equal, plain, thresholds)) and not self.network.uses_threshold:
-            raise SettingsError(
-                f"{self.own.kind.__name__}.step does not call Neuron.fire, so its threshold cannot be changed "
-                "and its neurons cannot be silenced."
+    def _thresholds(self, edits: Sequence[Edit] = ()) -> list[np.ndarray]:
+        thresholds = thresholds_after(plain := self.network.thresholds(self.params), edits)
+        if not all(map(np.array_equal, plain, thresholds)) and not self.offers("thresholds"):
+            neuron = self.own and self.own.neuron
+            cause = (
+                f"{neuron.__name__}.step does not call Neuron.fire"
+                if neuron
+                else "spikeviz does not run this model's thresholds"
             )
-        return Taps(thresholds, np.float32(choice))
+            raise SettingsError(f"{cause}, so its threshold cannot be changed and its neurons cannot be silenced.")
+        return thresholds
 
-    def _run(self, rasters: np.ndarray, taps: Taps, labels: Any = ()) -> Any:
-        padded = np.zeros(self._batch_size, np.int32)
-        padded[: len(labels)] = labels
-        return _forward(self.network, self.params, rasters, padded, taps)
+    def _check_duration(self, data: Dataset) -> None:
+        if self.config.duration_guessed and len(data):
+            cost = binning_cost(data.select(limit=64), self.config.binning())
+            if cost.cropped > MOST_CROPPED * cost.spikes:
+                raise DataError(
+                    f"{cost.cropped / cost.spikes:.0%} of the spikes come after {self.config.duration_ms:g} ms, where "
+                    f"this network stops. Open it with a duration_ms (--duration-ms) of about {data.typical_ms:,.0f}."
+                )
 
-    def _check_channels(self, data: Dataset | Sample, what: str) -> None:
+    def check_channels(self, data: Dataset | Sample, what: str) -> None:
         if self.sensor_shape and data.sensor_shape not in (None, self.sensor_shape):
             raise DataError(
                 f"The model takes the channels of a {self.sensor_shape} sensor, and {what} has {data.sensor_shape}. "

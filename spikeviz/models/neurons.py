@@ -1,4 +1,4 @@
-"""Neuron models, one step each. The threshold is 1, and all state starts at zero."""
+"""Neuron models, one step each. All state starts at zero."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -15,7 +15,6 @@ from spikeviz.models import weights
 from spikeviz.models.config import Config
 from spikeviz.models.surrogates import spike
 
-THRESHOLD = 1.0
 Stepped = tuple[Any, jax.Array, jax.Array]
 
 
@@ -25,7 +24,7 @@ class Neuron:
 
     config: Config
     engine: ModuleType = scan
-    _threshold: Any = field(default=THRESHOLD, compare=False)
+    _threshold: Any = field(default=None, compare=False)
     _notes: dict[str, Any] = field(default_factory=dict, compare=False)
 
     n_states: ClassVar[int] = 2
@@ -34,6 +33,15 @@ class Neuron:
     """What plots call each of those. One that is None is not drawn."""
     latency: ClassVar[int] = 0
     """Steps from a potential's crossing to its spike's arrival in the next layer."""
+
+    @property
+    def usual_threshold(self) -> float:
+        return 1.0
+
+    @property
+    def threshold(self) -> Any:
+        """What the potential must pass. A what-if edit can move it from the usual one."""
+        return self.usual_threshold if self._threshold is None else self._threshold
 
     def constants(self, size: int) -> Any:
         """What `step` needs, learnt or fixed: numbers, or arrays with one for each of `size` neurons."""
@@ -68,7 +76,7 @@ class Neuron:
         return (math.exp if fixed else jnp.exp)(-self.config.dt_ms / tau_ms)
 
     def fire(self, potential: jax.Array) -> jax.Array:
-        return spike(self.config.surrogate, potential - self._threshold)
+        return spike(self.config.surrogate, potential - self.threshold)
 
     def reset(self, potential: jax.Array, spikes: jax.Array) -> jax.Array:
         return potential * (1 - jax.lax.stop_gradient(spikes))
@@ -199,7 +207,7 @@ class SpyxLIF(Neuron):
         i = alpha * i + current
         v = beta * v + i
         s = self.fire(v)
-        return (v - s * self._threshold, i), s, v
+        return (v - s * self.threshold, i), s, v
 
     def input_weights(self, n_inputs: int, size: int) -> tuple[jax.Array, jax.Array]:
         return weights.parameter("w", (n_inputs, size), weights.truncated_normal()), jnp.zeros(size, jnp.float32)
@@ -220,4 +228,57 @@ class SpyxLIF(Neuron):
         return decay
 
 
-NEURONS: dict[str, type[Neuron]] = {"adlif": AdaptiveLIF, "cuba": CubaLIF, "lif": LIF, "spyx": SpyxLIF}
+class SpikeResponse(Neuron):
+    """SLAYER's neuron, after Shrestha and Orchard (2018). It spikes when u >= theta, and is never reset.
+
+    u = eps * x - scale_ref theta (nu * z), where both kernels are a `response`, with tau_mem and with tau_ref.
+    """
+
+    n_states = 4
+    state_names = ("synaptic current", None, None, "refractory response")
+
+    @property
+    def usual_threshold(self) -> float:
+        return self.config.theta
+
+    def constants(self, size: int) -> Any:
+        decays = self.decay(self.config.tau_mem_ms, "tau_mem"), self.decay(self.config.tau_ref_ms, "tau_ref")
+        return tuple(map(kernel, decays))
+
+    def step(self, constants: Any, state: Any, current: jax.Array) -> Stepped:
+        config, (a, b) = self.config, constants
+        rising, driven = response(a, state[:2], current)
+        resting, held = response(b, state[2:], 0)
+        potential = driven - jax.lax.stop_gradient(held)
+        z = self.fire(potential)
+        resting += config.scale_ref * config.theta * jax.lax.stop_gradient(z)
+        return (rising, driven, resting, held), z, potential
+
+    def fire(self, potential: jax.Array) -> jax.Array:
+        config, above = self.config, potential - self.threshold
+        z = spike(config.surrogate, above / (config.tau_rho * config.theta))
+        return (above >= 0) + config.scale_rho * (z - jax.lax.stop_gradient(z))
+
+    def input_weights(self, n_inputs: int, size: int) -> tuple[jax.Array, jax.Array]:
+        w = weights.parameter("w", (n_inputs, size), lambda rng, shape: self.config.theta * weights.uniform(rng, shape))
+        return w, jnp.zeros(size, jnp.float32)
+
+
+def kernel(decay: Any) -> tuple[Any, Any]:
+    """The constants of (t / tau) exp(1 - t / tau), from decay = exp(-dt / tau)."""
+    return decay, -math.e * jnp.log(jnp.maximum(decay, 1e-30))
+
+
+def response(constants: Any, state: Any, x: Any) -> tuple[Any, Any]:
+    """Two filters in a row. The second gives x convolved with a `kernel`."""
+    (decay, gain), (first, second) = constants, state
+    return decay * first + x, decay * (second + gain * first)
+
+
+NEURONS: dict[str, type[Neuron]] = {
+    "adlif": AdaptiveLIF,
+    "cuba": CubaLIF,
+    "lif": LIF,
+    "spyx": SpyxLIF,
+    "srm": SpikeResponse,
+}

@@ -13,6 +13,7 @@ class Preset(NamedTuple):
 
 
 _SPEECH = {"sqrt_counts": True, "tau_out_ms": 150.0, "splice": 0.8, "stretch": 0.35}
+_AS_PICTURES = {"shift_pixels": 2.0, "distort": 0.15, "stretch": 0.0, "mask": 0.0}
 
 PRESETS = {
     "fast": Preset(
@@ -56,6 +57,17 @@ PRESETS = {
     ),
     "nmnist": Preset(
         "For N-MNIST and other event cameras: the fast network, with samples moved and distorted as pictures.",
-        {"epochs": 30, "learning_rate": 0.003, "shift_pixels": 2.0, "distort": 0.15, "stretch": 0.0, "mask": 0.0},
+        {"epochs": 30, "learning_rate": 0.003} | _AS_PICTURES,
+    ),
+    "slayer": Preset(
+        "SLAYER: spike-response neurons in steps of 1 ms, whose outputs spike too. Set for N-MNIST.",
+        {"neuron": "srm", "hidden": (256,), "recurrent": False, "tau_mem_ms": 10.0, "surrogate": "slayer"}
+        | {"dt_ms": 1.0, "input_gain": 1.0, "dropout": 0.0, "loss": "count", "skip_ms": 0.0}
+        | {"epochs": 30, "optimizer": "amsgrad", "learning_rate": 0.04, "clip_norm": 0.0}
+        | _AS_PICTURES,
+    ),
+    "odesa": Preset(
+        "ODESA learns event by event, with no gradient: neurons compete, and winners are rewarded. Set for N-MNIST.",
+        {"network": "odesa", "hidden": (16,), "epochs": 3} | _AS_PICTURES | {"shift_pixels": 1.0, "distort": 0.1},
     ),
 }

@@ -1,4 +1,4 @@
-"""What a recording does not hold: neurons' other states and constants, and gradients."""
+"""What a recording does not hold: neurons' other states and constants, weights, and gradients."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,56 +10,55 @@ import numpy as np
 from spikeviz.data.dataset import Dataset
 from spikeviz.data.sample import Sample
 from spikeviz.engine.programs import Program
-from spikeviz.models import losses
-from spikeviz.models.network import Network
-from spikeviz.models.weights import Params
+from spikeviz.models.binned import Binned, Taps, split
+from spikeviz.models.method import Params
 
 if TYPE_CHECKING:
     from spikeviz.models.model import Model
 
 
 @partial(Program, static=1)
-def _input_gradient(network: Network, params: Params, rasters: jax.Array, contrast: jax.Array) -> jax.Array:
-    return jax.grad(lambda x: (losses.logits(network.config, network.apply(params, x).readout) @ contrast).sum())(
-        rasters
-    )
+def _input_gradient(network: Binned, params: Params, rasters: jax.Array, contrast: jax.Array) -> jax.Array:
+    return jax.grad(lambda x: (network.logits(network.apply(params, x).readout) @ contrast).sum())(rasters)
 
 
 @partial(Program, static=1)
-def _readout_shares(network: Network, params: Params, spikes: jax.Array, weights: jax.Array) -> Any:
+def _readout_shares(network: Any, params: Params, spikes: jax.Array, weights: jax.Array) -> Any:
     readout = partial(replace(network, engine="scan").read_out, params)
     bias, slopes = jax.value_and_grad(lambda z: (readout(z[:, None])[:, 0] * weights).sum())(0 * spikes)
     return (spikes * slopes).sum(axis=0), bias
 
 
 @partial(Program, static=1)
-def _loss_gradient(network: Network, params: Params, rasters: jax.Array, labels: jax.Array, weights: jax.Array) -> Any:
-    def loss(params: Params) -> jax.Array:
-        scores = losses.logits(network.config, network.apply(params, rasters).readout)
-        return weights @ losses.cross_entropy(network.config, scores, labels)
+def _loss_gradient(network: Binned, params: Params, rasters: jax.Array, labels: jax.Array, weights: jax.Array) -> Any:
+    def loss(learnt: Params) -> jax.Array:
+        activity = network.apply(params | learnt, rasters)
+        return weights @ network.measures(activity, network.logits(activity.readout), labels)["loss"]
 
-    return jax.grad(loss)(params)
+    return jax.grad(loss)(split(params)[0])
 
 
 @dataclass(frozen=True)
 class Probe:
-    """Its results are NumPy arrays, so that `analysis` needs no JAX."""
+    """Its results are NumPy arrays, so that `analysis` needs no JAX. `Model.offers` says which can be asked for."""
 
     model: "Model"
 
     def inner(self, sample: Sample, layer: int) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
         """One layer's currents and other states, as (time, neuron), and its constants. They come from the very
         program that records the potentials."""
-        model, traces = self.model, {}
-        rasters = model._bin([sample])
-        for choice, name in model.network.neuron.trace_names().items():
-            activity = model._run(rasters, model._taps(choice=choice))[0]
-            traces[name] = np.asarray(activity.membranes[layer])[:, 0].copy()
+        network, params, traces = self.model.network, self.model.params, dict[str, np.ndarray]()
+        if not isinstance(network, Binned):
+            return {}, {}
+        rasters, thresholds = network.bin([sample]), network.thresholds(params)
+        for choice, name in (network.inner_names or {0: ""}).items():
+            activity = network.run(params, rasters, Taps(thresholds, np.float32(choice)))[0]
+            traces |= {name: np.asarray(activity.membranes[layer])[:, 0].copy()} if name else {}
         return traces, {name: np.asarray(values) for name, values in activity.constants[layer].items()}
 
-    def input_weights(self, layer: int) -> np.ndarray:
-        """As (from, to), with the input gain."""
-        return np.asarray(self.model.params[f"layer_{layer}"]["w"]) * (layer > 0 or self.model.config.input_gain or 1)
+    def features(self, layer: int) -> np.ndarray | None:
+        """A layer's input weights as (neuron, plane, height, width), if they are known."""
+        return self.model.network.features(self.model.params, layer)
 
     def gap_by_bin(self, counts: np.ndarray, pair: tuple[int, int], points: int) -> np.ndarray:
         """Integrated gradients of one class's score less another's, from silence to these (time, channel) counts.
@@ -79,12 +78,14 @@ class Probe:
         return np.asarray(shares, float), float(bias)
 
     def gradient_norms(self, data: Dataset) -> list[float]:
-        """Of the mean cross-entropy on `data`: for each hidden layer, then the readout."""
-        model, size, parts = self.model, self.model._batch_size, []
+        """Of the mean loss on `data`: for each layer and the readout, as far as their parameters are known."""
+        network, parts = self.model.network, []
+        if not (isinstance(network, Binned) and network.modules):
+            return []
+        size = network.group
         for batch in (data[start : start + size] for start in range(0, len(data), size)):
             labels, weights = np.zeros(size, np.int32), np.zeros(size, np.float32)
             labels[: len(batch)], weights[: len(batch)] = batch.labels, 1 / len(data)
-            parts.append(_loss_gradient(model.network, model.params, model._bin(batch), labels, weights))
+            parts.append(_loss_gradient(network, self.model.params, network.bin(batch), labels, weights))
         total = jax.tree.map(lambda *leaves: np.sum(np.asarray(leaves, float), axis=0), *parts)
-        modules = [*(f"layer_{i}" for i in range(len(model.config.hidden))), "readout"]
-        return [float(np.sqrt(sum(np.sum(leaf**2) for leaf in total[module].values()))) for module in modules]
+        return [float(np.sqrt(sum(np.sum(leaf**2) for leaf in total[module].values()))) for module in network.modules]

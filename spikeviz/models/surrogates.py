@@ -10,6 +10,7 @@ SURROGATES: dict[str, Callable[[jax.Array], jax.Array]] = {
     "arctan": lambda x: 1 / (jnp.pi * (1 + (2 * jnp.pi * x) ** 2)),
     "boxcar": lambda x: (jnp.abs(x) < 0.5).astype(x.dtype),
     "exponential": lambda x: jnp.exp(-5 * jnp.abs(x)),
+    "slayer": lambda x: jnp.exp(-jnp.abs(x)),
     "superspike": lambda x: 1 / (1 + 10 * jnp.abs(x)) ** 2,
 }
 

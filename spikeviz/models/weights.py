@@ -9,11 +9,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-Params = dict[str, dict[str, Any]]
+from spikeviz.models.method import Params
+
 Shape = tuple[int, ...]
 Draw = Callable[[np.random.Generator, Shape], np.ndarray]
 
-_UNIT = "_unit"
+UNIT = "_unit"
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,12 @@ def parameter(name: str, shape: Shape, draw: Draw) -> jax.Array:
 
 def ranged(name: str, size: int, low: float, high: float) -> jax.Array:
     """One value for each neuron, drawn uniformly from a range. `constrain` keeps it there."""
-    return low + (high - low) * parameter(name + _UNIT, (size,), lambda rng, shape: rng.random(shape))
+    return low + (high - low) * parameter(name + UNIT, (size,), lambda rng, shape: rng.random(shape))
 
 
 def constrain(params: Params) -> Params:
     return {
-        module: {name: jnp.clip(value, 0, 1) if name.endswith(_UNIT) else value for name, value in values.items()}
+        module: {name: jnp.clip(value, 0, 1) if name.endswith(UNIT) else value for name, value in values.items()}
         for module, values in params.items()
     }
 

@@ -2,6 +2,7 @@
 
 from spikeviz.plots.curves import accuracy_curve, batch_curve, diagnosis, through_training
 from spikeviz.plots.events import camera
+from spikeviz.plots.learnt import delays, features
 from spikeviz.plots.neurons import activity_map, class_rates, input_weights, neuron, surrogates
 from spikeviz.plots.reasons import decision, neuron_shares, spike_importance
 from spikeviz.plots.saving import numbers, save
@@ -20,8 +21,10 @@ __all__ = [
     "class_rates",
     "confusion",
     "decision",
+    "delays",
     "diagnosis",
     "distribution",
+    "features",
     "input_weights",
     "mistakes",
     "neuron",

@@ -1,6 +1,6 @@
 """How a run learns: its curves, one sample through its checkpoints, and its neurons' health."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -27,7 +27,20 @@ _BATCH_METRICS = {
         hv.Dimension("rate_hz", label="Firing rate", unit="Hz"),
         "Mean firing rate of hidden neurons: at zero, nothing can be learnt",
     ),
+    "events": (hv.Dimension("events", label="Events a sample"), "The input's events in each sample"),
+    "spikes": (hv.Dimension("spikes", label="Spikes a sample"), "Each layer's spikes in one sample"),
+    "outcomes": (
+        hv.Dimension("outcome", label="Share of labelled events"),
+        "What the classifier does at labelled events, in each batch (lines) and on validation (dots)",
+    ),
 }
+_OUTCOMES = {"correct": LINE_COLORS[2], "wrong": LINE_COLORS[4], "no_spike": MUTED}
+
+
+def curves_of(metrics: Iterable[str]) -> dict[str, str]:
+    """What `batch_curve` can draw of these metrics, in their order: its `metric`, by a label."""
+    names = dict.fromkeys(_curve_of(name) for name in metrics if name != "accuracy")
+    return {_BATCH_METRICS[name][0].label if name in _BATCH_METRICS else name: name for name in names}
 
 
 def batch_curve(
@@ -41,9 +54,12 @@ def batch_curve(
 ) -> hv.Overlay:
     """A metric for each batch, and on validation if it is measured there. Very long runs show means of batches.
 
-    `earlier` has other runs' `batches` by name, to draw faintly behind.
+    "spikes" draws each layer's count, and "outcomes" ODESA's three. `earlier` has other runs' `batches` by name, to
+    draw faintly behind a single metric.
     """
-    dimension, title = _BATCH_METRICS.get(metric) or (hv.Dimension(metric), f"{metric} for each batch")
+    dimension, title = _BATCH_METRICS.get(metric) or (hv.Dimension("value", label=metric), f"{metric} for each batch")
+    if metric not in batches and (members := [name for name in batches if _curve_of(name) == metric]):
+        return _several(batches, history, members, dimension, title, epochs, height)
     x, y = _means(batches, metric, MOST_POINTS)
     others = {name: _means(table, metric, _FAINT_POINTS) for name, table in (earlier or {}).items()}
     held_out = _column(history, f"val_{metric}")
@@ -56,7 +72,9 @@ def batch_curve(
     ]
     if f"val_{metric}" in history:
         layers.append(markers(*held_out, EPOCH, dimension, "validation", SECOND, 8))
-    return _before_others(layers, others, title, epochs or float(x.max(initial=1)), top, height)
+    lowest = min(y.min(initial=0), held_out[1].min(initial=0))
+    plot = _before_others(layers, others, title, epochs or float(x.max(initial=1)), top, height)
+    return plot.opts(ylim=(-_round_up(-lowest), top)) if lowest < 0 else plot
 
 
 def accuracy_curve(
@@ -97,12 +115,36 @@ def diagnosis(found: Diagnosis, *, height: int = 240) -> hv.Overlay:
     x = hv.Dimension("rank", label="Neurons, quietest first", unit="%")
     y = hv.Dimension("firing", label="Steps with a spike", unit="%")
     lines, ends = [guide([0, 100], [100 * SATURATED] * 2, x, y, "saturated")], []
-    for i, (name, shares) in enumerate(zip(found.layers.index, found.firing, strict=False)):
+    for i, (name, shares) in enumerate(zip(found.layers["silent"].dropna().index, found.firing, strict=True)):
         color, ranks = LINE_COLORS[i % len(LINE_COLORS)], np.linspace(0, 100, len(shares))
         lines.append(line(ranks, 100 * np.sort(shares), x, y, name, line_color=color))
         ends.append((100 * shares.max(), name, color))
     title = "Neurons at zero are silent; above the dashes, saturated"
     return framed(labelled(lines, ends, 101, (-3, 103), gap=0.08), title, height=height, xlim=(0, 118))
+
+
+def _curve_of(metric: str) -> str:
+    return "outcomes" if metric in _OUTCOMES else "spikes" if metric.startswith("spikes_") else metric
+
+
+def _several(
+    batches: pd.DataFrame,
+    history: pd.DataFrame,
+    names: list[str],
+    y: hv.Dimension,
+    title: str,
+    epochs: Any,
+    height: int,
+) -> hv.Overlay:
+    layers, ends, highest = [], [], 0.0
+    for i, name in enumerate(names):
+        (xs, ys), color = _means(batches, name, MOST_POINTS), _OUTCOMES.get(name, LINE_COLORS[i % len(LINE_COLORS)])
+        word, highest = name.removeprefix("spikes_").replace("_", " "), max(highest, ys.max(initial=0))
+        layers.append(line(xs, ys, EPOCH, y, word, line_color=color, line_width=1.3))
+        layers.append(markers(*_column(history, f"val_{name}"), EPOCH, y, f"{word}, validation", color, 8))
+        ends.append((ys[-5:].mean() if len(ys) else 0, word, color))
+    end, top = epochs or float(xs.max(initial=1)), 1.02 if names[0] in _OUTCOMES else _round_up(highest)
+    return framed(labelled(layers, ends, end * 1.015, (0, top), 0.07), title, height=height, xlim=(0, end * 1.14))
 
 
 def _before_others(layers: list[Any], others: dict[str, Any], title: str, end: float, top: float, height: int) -> Any:
@@ -120,7 +162,8 @@ def _before_others(layers: list[Any], others: dict[str, Any], title: str, end: f
 
 
 def _means(batches: pd.DataFrame, metric: str, most: int) -> tuple[np.ndarray, np.ndarray]:
-    x, y = batches["epoch"].to_numpy(np.float32), np.asarray(batches.get(metric, []), np.float32)
+    y = np.asarray(batches.get(metric, []), np.float32)
+    x, y = batches["epoch"].to_numpy(np.float32)[: len(y)][np.isfinite(y)], y[np.isfinite(y)]
     if (group := len(x) // most + 1) > 1:
         x, y = (values[: len(x) // group * group].reshape(-1, group).mean(axis=1) for values in (x, y))
     return x, y

@@ -13,6 +13,7 @@ from bokeh import models
 from bokeh.plotting import figure as Figure
 
 from spikeviz.plots.marks import elements_of, frame_of, options_of
+from spikeviz.plots.style import FAINT
 
 bk: Any = models
 _GLYPHS = {hv.Curve: bk.Line, hv.Scatter: bk.Scatter, hv.Points: bk.Scatter, hv.Labels: bk.Text, hv.Rectangles: bk.Quad}
@@ -62,7 +63,8 @@ def patch(figure: Any, old: Any, new: Any) -> None:
             left, bottom, right, top = element.bounds.lbrt()
             frame = {"x": [left], "y": [bottom], "dw": [right - left], "dh": [top - bottom]}
             source.data = {"image": [element.data[::-1].copy()], **frame}
-            glyph.color_mapper.update(palette=style["cmap"], high=options_of(element, "plot")["clim"][1])
+            low, high = options_of(element, "plot")["clim"]
+            glyph.color_mapper.update(palette=style["cmap"], low=low, high=high)
         else:
             source.data = {dimension.name: element.dimension_values(dimension) for dimension in element.dimensions()}
             glyph.update(**style)
@@ -82,7 +84,9 @@ def patch(figure: Any, old: Any, new: Any) -> None:
 def _renderer(element: Any) -> Any:
     names = [dimension.name for dimension in element.dimensions()]
     if isinstance(element, hv.Image):
-        glyph = bk.Image(image="image", x="x", y="y", dw="dw", dh="dh", color_mapper=bk.LinearColorMapper(low=0))
+        glyph = bk.Image(
+            image="image", x="x", y="y", dw="dw", dh="dh", color_mapper=bk.LinearColorMapper(nan_color=FAINT)
+        )
     else:
         glyph = _GLYPHS[type(element)](**({} if isinstance(element, hv.Rectangles) else {"x": names[0], "y": names[1]}))
     return bk.GlyphRenderer(data_source=bk.ColumnDataSource(), glyph=glyph)

@@ -35,17 +35,20 @@ def neuron_rows(trace: NeuronTrace, limits: Limits, height: int = 90) -> list[Ro
         name: row(name, values, LINE_COLORS[1 + i % 5], _READINGS.get(name, name.capitalize()))
         for i, (name, values) in enumerate(trace.currents.items())
     }
-    first, count = currents.pop("input current"), len(trace.spike_times_ms)
-    traces, last = {"potential": (trace.potential, trace.spikes)}, []
-    potential = potentials(trace.times_ms, trace.duration_ms, traces, trace.threshold, limits)
+    first, count = currents.pop("input current", None), len(trace.spike_times_ms)
+    label, dotted = (trace.label, trace.by_event) if isinstance(trace, NeuronDetail) else ("Potential", False)
+    traces, last = {label.lower(): (trace.potential, trace.spikes, trace.threshold)}, []
+    potential = potentials(trace.times_ms, trace.duration_ms, traces, limits, label, dotted)
     if isinstance(trace, NeuronTrial):
         y = hv.Dimension("input", label="Input")
         strokes = line(*ticks(trace.inputs_ms, 0, 1), TIME, y, "input spike", line_color=INK, line_width=2)
         strokes.cdims = strokes.cdims | {"ticks": 3 * len(trace.inputs_ms)}
         first = strokes.opts(ylim=(-0.2, 1.2), yaxis=None), 44, "Input spikes"
         last = [row("gradient", trace.gradient, LINE_COLORS[3], "Surrogate gradient: where learning can act")]
-    title = f"{trace.name}: its potential passes the dashed threshold {count:,} time{'s' * (count != 1)} (ticks)"
-    return [first, (potential, 2 * height, title), *currents.values(), *last]
+    times = f"{count:,} time{'s' * (count != 1)} (ticks)"
+    event = f"reaches the dashed threshold and wins {times}" if dotted else f"passes the dashed threshold {times}"
+    title = f"{trace.name}: its {label.lower()}" + f" {event}" * (trace.threshold is not None)
+    return [*filter(None, [first]), (potential, 2 * height, title), *currents.values(), *last]
 
 
 def surrogates(trial: NeuronTrial, *, height: int = 240) -> hv.Overlay:
@@ -69,7 +72,9 @@ def surrogates(trial: NeuronTrial, *, height: int = 240) -> hv.Overlay:
 
 def input_weights(detail: NeuronDetail, *, height: int = 240) -> hv.Rectangles:
     """A bar for each of a neuron's inputs."""
-    weights, left = detail.weights, np.arange(len(detail.weights)) * detail.pool - 0.5
+    if (weights := detail.weights) is None:
+        raise SettingsError("spikeviz cannot tell which of this model's weights lead to this neuron.")
+    left = np.arange(len(weights)) * detail.pool - 0.5
     sides = left, weights.clip(max=0), left + detail.pool, weights.clip(min=0)
     plot = boxes(sides, np.where(weights > 0, SECOND, ACCENT), {"input": left + 0.5, "weight": weights})
     return framed(
@@ -78,7 +83,11 @@ def input_weights(detail: NeuronDetail, *, height: int = 240) -> hv.Rectangles:
         height=height,
         xlim=(-0.5, float(left[-1] + detail.pool)),
         ylim=widened({}, "", weights),
-        xlabel=f"Neuron of layer {detail.layer}" if detail.layer else CHANNEL.label,
+        xlabel="Input from the layer below"
+        if detail.layer
+        else "Place in its context"
+        if detail.by_event
+        else CHANNEL.label,
         ylabel="Weight",
     )
 
@@ -87,14 +96,17 @@ def class_rates(activity: HiddenActivity, neuron: int, *, layer: int = 0, height
     """A neuron's mean rate for each class."""
     table = activity.by_class(layer)
     rates = table[index_in(len(table.columns), "neuron", neuron)].to_numpy()
+    name, word, label = (
+        ("rate_hz", "rate", "Rate (Hz)") if activity.spiking[layer] else ("activity", "mean activity", "Activity")
+    )
     return bars(
-        {"class": table.index.to_numpy(object), "rate_hz": rates},
+        {"class": table.index.to_numpy(object), name: rates},
         [class_color(label) for label in np.unique(activity.data.labels)],
-        f"Its rate for each class, on {len(activity.data):,}{' synthetic' * activity.data.synthetic} samples",
+        f"Its {word} for each class, on {len(activity.data):,}{' synthetic' * activity.data.synthetic} samples",
         height=height,
-        ylim=(0, 1.05 * float(rates.max()) or 1),
+        ylim=(1.05 * float(rates.min(initial=0)), 1.05 * float(rates.max(initial=0)) or 1),
         xlabel="",
-        ylabel="Rate (Hz)",
+        ylabel=label,
     )
 
 

@@ -109,16 +109,24 @@ def distribution(values: np.ndarray, dimension: hv.Dimension, title: str) -> hv.
 
 
 def image(
-    values: np.ndarray, end_ms: float, rows: int, *, pixels: tuple[int, int] | None = None, y: hv.Dimension = CHANNEL
+    values: np.ndarray,
+    end_ms: float,
+    rows: int,
+    *,
+    pixels: tuple[int, int] | None = None,
+    y: hv.Dimension = CHANNEL,
+    value: hv.Dimension = COUNT,
 ) -> hv.Image:
-    """A (time, row) array as an image. With `pixels`, a pixel shows the largest value under it."""
+    """A (time, row) array as an image. With `pixels`, a pixel shows the value under it that is furthest from zero."""
     for axis, most in enumerate(pixels or ()):
         if values.shape[axis] > most:
-            values = np.maximum.reduceat(values, np.arange(most) * values.shape[axis] // most, axis=axis)
+            starts = np.arange(most) * values.shape[axis] // most
+            high, low = (extreme.reduceat(values, starts, axis=axis) for extreme in (np.maximum, np.minimum))
+            values = np.where(high + low.astype(float) < 0, low, high)
     plot = hv.Image(
-        np.ascontiguousarray(values.T[::-1], np.float32), [TIME, y], COUNT, bounds=(0, -0.5, end_ms, rows - 0.5)
+        np.ascontiguousarray(values.T[::-1], np.float32), [TIME, y], value, bounds=(0, -0.5, end_ms, rows - 0.5)
     )
-    return plot.opts(hover_tooltips=[("Time", "$x{0} ms"), (y.label, "$y{0}"), ("Spikes", "@image{0.[00]}")])
+    return plot.opts(hover_tooltips=[("Time", "$x{0} ms"), (y.label, "$y{0}"), (value.label, "@image{0.[00]}")])
 
 
 def thumbnail(counts: np.ndarray, label: int) -> str:

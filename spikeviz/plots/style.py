@@ -33,6 +33,11 @@ def shades(color: str, count: int = 256) -> list[str]:
     return ["#" + row.tobytes().hex() for row in rgb.round().astype(np.uint8)]
 
 
+def both_ways() -> list[str]:
+    """Blue below zero, and orange above."""
+    return [*shades(ACCENT, 128)[::-1], *shades(SECOND, 128)]
+
+
 def literal(text: str) -> str:
     """Keep Bokeh from reading a user's text as mathematics."""
     return re.sub(r"([$\\])", "\\1\u200b", text)

@@ -13,14 +13,15 @@ from bokeh.models.tools import BoxZoomTool, CrosshairTool, CustomJSHover, HoverT
 from spikeviz.analysis import Recording, Trace
 from spikeviz.analysis.hidden import index_in
 from spikeviz.errors import SettingsError
-from spikeviz.plots.marks import Limits, by_class, guide, labelled, line, ticks, widened
-from spikeviz.plots.spikes import dots, image
-from spikeviz.plots.style import CHANNEL, INK, LINE_COLORS, MUTED, TIME, class_color, framed, grid, shades
+from spikeviz.plots.marks import Limits, by_class, guide, labelled, line, markers, ticks, widened
+from spikeviz.plots.spikes import COUNT, dots, image
+from spikeviz.plots.style import CHANNEL, INK, LINE_COLORS, MUTED, TIME, both_ways, class_color, framed, grid, shades
 
 Row = tuple[Any, int, str]
 """A plot, its height and its title."""
 NEURON = hv.Dimension("neuron", label="Neuron")
-MOST_DOTS = 20_000
+CLASS, ACTIVITY = hv.Dimension("class", label="Class"), hv.Dimension("activity", label="Activity")
+MOST_DOTS, _MOST_EVENTS = 20_000, 5000
 LABEL_AT, _LABEL_ROOM = 1.003, 0.13
 _PIXELS = 400  # what the narrowest Inspect view leaves for the time axis
 
@@ -51,20 +52,14 @@ def stack(recorded: Recording, layer: int, neurons: Sequence[int] | None, limits
     neurons = recorded.typical(layer) if neurons is None else list(neurons)
     if not all(0 <= neuron < spikes.values.shape[1] for neuron in neurons):
         raise SettingsError(f"neurons={neurons} must each be from 0 to {spikes.values.shape[1] - 1}.")
-    traces = {f"neuron {i}": (membrane.values[:, i], spikes.values[:, i]) for i in neurons}
+    fired = spikes.values * spikes.spiking
+    traces = {f"neuron {i}": (membrane.values[:, i], fired[:, i], membrane.threshold_of(i)) for i in neurons}
+    lines = potentials(membrane.times_ms, recorded.duration_ms, traces, limits, membrane.name, membrane.by_event)
     rows = [
         input_row(recorded),
-        (hidden, 128, "Hidden spikes: a row for each neuron" + hint),
-        (
-            potentials(membrane.times_ms, recorded.duration_ms, traces, membrane.threshold or 0.0, limits),
-            92,
-            "Membrane potentials before reset: past the dashed threshold, a neuron spikes (ticks)",
-        ),
-        (
-            class_lines(recorded, recorded.trace("readout"), limits),
-            78,
-            "Readout: the evidence for each class at each moment",
-        ),
+        (hidden, 128, spikes.reading + hint),
+        (lines, 92, membrane.reading),
+        readout_row(recorded, limits),
         integral_row(recorded, limits),
     ]
     return on_one_axis(rows, recorded.duration_ms, recorded.class_names)
@@ -81,7 +76,11 @@ def what_if_rows(original: Recording, edited: Recording, layer: int, limits: Lim
     count = f"{len(sample.times_ms):,}{' synthetic' * sample.synthetic} spikes" + f", 1 in {every} drawn" * (every > 1)
     return [
         (spikes.opts(ylim=(-0.5, sample.n_channels - 0.5), tools=[]), 170, f"Edited input: {count}"),
-        (hidden_spikes(edited, layer), 132, "Hidden spikes after the edits"),
+        (
+            hidden_spikes(edited, layer),
+            132,
+            f"{edited.trace('spikes', layer).reading.partition(':')[0]} after the edits",
+        ),
         *rows,
     ]
 
@@ -108,41 +107,81 @@ def one_above_another(plots: list[Any]) -> hv.Layout:
 
 
 def input_row(recorded: Recording) -> Row:
-    counts, color = recorded.trace("counts").values, class_color(recorded.label)
-    plot = _spikes(recorded, counts, recorded.sample.n_channels, CHANNEL, color, 56)
-    return plot, 56, f"Input: the {'synthetic ' * recorded.sample.synthetic}sample, as binned"
+    counts = recorded.trace("counts")
+    return (
+        _image(recorded, counts, CHANNEL, class_color(recorded.label), 56, recorded.sample.n_channels),
+        56,
+        counts.reading,
+    )
+
+
+def readout_row(recorded: Recording, limits: Limits) -> Row:
+    readout, names = recorded.trace("readout"), recorded.class_names
+    if not readout.spiking:
+        return class_lines(recorded, readout, limits), 78, readout.reading
+    plot, forward = _image(recorded, readout, CLASS, INK, 78), {recorded.prediction, recorded.label} - {-1}
+    ends = [(float(i), names[i], class_color(i)) for i in forward]
+    return labelled([plot], ends, recorded.duration_ms * LABEL_AT, (-0.5, len(names) - 0.5)), 78, readout.reading
 
 
 def integral_row(recorded: Recording, limits: Limits, also: int | None = None) -> Row:
-    lines = class_lines(recorded, recorded.trace("integral"), limits, also)
-    return lines, 96, "Integral: the class that ends highest is the answer"
+    integral = recorded.trace("integral")
+    return class_lines(recorded, integral, limits, also), 96, integral.reading
 
 
 def hidden_spikes(recorded: Recording, layer: int) -> hv.Image:
-    spikes = recorded.layers[index_in(len(recorded.layers), "layer", layer)].spikes
-    return _spikes(recorded, spikes, spikes.shape[1], NEURON, INK, 128)
+    return _image(recorded, recorded.trace("spikes", index_in(len(recorded.layers), "layer", layer)), NEURON, INK, 128)
 
 
-def _spikes(recorded: Recording, values: np.ndarray, rows: int, y: hv.Dimension, color: str, pixels: int) -> hv.Image:
-    plot = image(values, recorded.duration_ms, rows, pixels=(_PIXELS, pixels), y=y)
-    return plot.opts(cmap=shades(color), clim=(0, max(1, int(values.max()))), ylim=(-0.5, rows - 0.5), tools=["hover"])
+def _image(recorded: Recording, trace: Trace, y: hv.Dimension, color: str, pixels: int, rows: int = 0) -> hv.Image:
+    values, rows = trace.values, rows or trace.values.shape[1]
+    if trace.by_event:
+        (events, neurons), values = np.nonzero(values), np.zeros((_PIXELS, rows), np.float32)
+        np.add.at(values, ((trace.times_ms[events] * _PIXELS / recorded.duration_ms).astype(int) % _PIXELS, neurons), 1)
+    top = float(np.abs(np.nan_to_num(values, posinf=0, neginf=0)).max())
+    looks = (
+        {"cmap": shades(color), "clim": (0, max(1, int(top)))}
+        if trace.spiking
+        else {"cmap": both_ways(), "clim": (-top or -1, top or 1)}
+    )
+    plot = image(
+        values, recorded.duration_ms, rows, pixels=(_PIXELS, pixels), y=y, value=COUNT if trace.spiking else ACTIVITY
+    )
+    return plot.opts(ylim=(-0.5, rows - 0.5), tools=["hover"], **looks)
 
 
 def potentials(
-    times: np.ndarray, end_ms: float, traces: dict[str, tuple[np.ndarray, np.ndarray]], threshold: float, limits: Limits
+    times: np.ndarray,
+    end_ms: float,
+    traces: dict[str, tuple[np.ndarray, np.ndarray, float | None]],
+    limits: Limits,
+    label: str = "Potential",
+    dotted: bool = False,
 ) -> hv.Overlay:
-    """`traces` has each neuron's potential and spikes, by its name."""
-    y = hv.Dimension("membrane", label="Potential")
-    low, high = widened(limits, "membrane", np.concatenate([[1.2 * threshold], *(u for u, _ in traces.values())]))
-    tick, ends = 0.07 * (high - low), []
-    lines = [guide([0, end_ms], [threshold] * 2, TIME, y, "threshold")]
-    for i, (name, (values, spikes)) in enumerate(traces.items()):
+    """`traces` has each neuron's potential, spikes and threshold, by its name. Events' values are `dotted`."""
+    y, levels = hv.Dimension("membrane", label=label), {level for *_, level in traces.values() if level is not None}
+    heights: Any = [[(1 if dotted else 1.2) * level for level in levels], *(values for values, *_ in traces.values())]
+    low, high = widened(limits, "membrane", np.concatenate(heights))
+    tick, ends, lines, every = 0.07 * (high - low), [], [], len(times) // _MOST_EVENTS + 1
+    shared: Any = [min(levels) if len(levels) == 1 else np.nan] * 2
+    guides = [guide([0, end_ms], shared, TIME, y, "threshold")]
+    for i, (name, (values, spikes, level)) in enumerate(traces.items()):
         color = LINE_COLORS[i % len(LINE_COLORS)]
-        at, heights = ticks(times[spikes > 0], high + i * tick, high + (i + 0.9) * tick)
-        lines.append(line(np.r_[times, at], np.r_[values, heights], TIME, y, name, line_color=color, line_width=1.3))
+        at, tops = ticks(times[spikes > 0], high + i * tick, high + (i + 0.9) * tick)
+        drawn = slice(0) if dotted else slice(None)
+        lines.append(
+            line(np.r_[times[drawn], at], np.r_[values[drawn], tops], TIME, y, name, line_color=color, line_width=1.3)
+        )
         lines[-1].cdims = {"series": name, "ticks": len(at)}
-        ends.append((values[-1], name, color))
-    return labelled(lines, ends, end_ms * LABEL_AT, (low, high + (len(traces) + 0.3) * tick))
+        if dotted:
+            lines.append(
+                markers(times[::every], values[::every], TIME, y, name, color, 2).opts(line_color=None, fill_alpha=0.5)
+            )
+        if len(levels) > 1 and level is not None:
+            guides.append(guide([0, end_ms], [level] * 2, TIME, y, f"{name}: threshold").opts(line_color=color))
+        ends.append((level if dotted and level else values[-1:].sum(), name, color))
+    marks = [*lines, *guides] if dotted else [*guides, *lines]
+    return labelled(marks, ends, end_ms * LABEL_AT, (low, high + (len(traces) + 0.3) * tick))
 
 
 def class_lines(recorded: Recording, trace: Trace, limits: Limits, also: int | None = None) -> hv.Overlay:

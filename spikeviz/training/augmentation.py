@@ -1,5 +1,6 @@
 """Draw how a batch's samples are changed. The spikes themselves move, which is exact at any dt and pooling."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +44,15 @@ class Augmentation:
         stretches = 1 + rng.uniform(-config.stretch, config.stretch, (count, 2))
         silences = _bands(count, self.binning.n_steps, config.mask, rng)
         return Changes(partners, joints, stretches, self._columns(count, rng), silences)
+
+    def events(self, chosen: np.ndarray, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each sample's times and columns after a draw, for a network that takes no bins. Nothing is spliced."""
+        changes, (bins_per_ms, end) = self.draw(chosen, rng), self.binning.grid
+        for sample, stretches, columns, (first, last) in zip(self.data[chosen], *changes[2:], strict=True):
+            times_ms, columns = sample.times_ms * stretches[0], columns[sample.channels]
+            steps = times_ms * bins_per_ms
+            kept = (columns >= 0) & (steps < end) & ((steps < first) | (steps >= last))
+            yield times_ms[kept], columns[kept]
 
     def _columns(self, count: int, rng: np.random.Generator) -> np.ndarray:
         config, n_channels, sensor = self.config, self.data.n_channels, self.data.sensor_shape

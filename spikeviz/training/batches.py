@@ -22,13 +22,20 @@ class Batch(NamedTuple):
     weights: Any
     noise: Any
     """Each sample's seed for dropout."""
+    importance: Any = None
+    """What a user's weights multiply each sample's loss by."""
+
+    def unpadded(self) -> "Batch":
+        count = np.count_nonzero(self.weights)
+        return Batch(self.rasters[:, :count], *(x if x is None else x[:count] for x in self[1:]))
 
 
 class Feed:
     """Reads samples as they are needed, and bins them on the CPU."""
 
-    def __init__(self, data: Dataset, config: Config) -> None:
+    def __init__(self, data: Dataset, config: Config, importance: np.ndarray | None = None) -> None:
         self.data, self.binning, self.augmentation = data, config.binning(), Augmentation(data, config)
+        self._importance = importance
 
     def plan(self, chosen: np.ndarray, parts: int, size: int, rng: np.random.Generator) -> list[Callable[[], Batch]]:
         """For each of a batch's `parts` of `size`, a function that makes it. The cut does not change what is drawn."""
@@ -37,10 +44,12 @@ class Feed:
         labels, weights, noise = (np.zeros(parts * size, kind) for kind in (np.int32, np.float32, np.uint32))
         labels[: len(chosen)], weights[: len(chosen)] = self.data.labels[chosen], 1 / len(chosen)
         noise[: len(chosen)] = rng.integers(2**32, size=len(chosen))
+        importance = None if self._importance is None else np.resize(self._importance[chosen], parts * size)
 
         def make(part: slice) -> Batch:
             draws = (draw[part] for draw in (spans, changes.stretches, changes.columns, changes.silences))
-            return Batch(self._rasters(size, spikes, *draws), labels[part], weights[part], noise[part])
+            each = (x if x is None else x[part] for x in (labels, weights, noise, importance))
+            return Batch(self._rasters(size, spikes, *draws), *each)
 
         return [partial(make, slice(start, start + size)) for start in range(0, parts * size, size)]
 

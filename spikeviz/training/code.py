@@ -9,21 +9,28 @@ import numpy as np
 from spikeviz.data.dataset import Dataset
 from spikeviz.data.origin import IN_MEMORY, NAMES
 from spikeviz.data.survey import WHOLE
-from spikeviz.models.config import OWN, Config
+from spikeviz.models.config import Config
+from spikeviz.models.settings import OWN
 
 
 def code_for(data: Dataset, config: Config, *, paths: bool) -> str:
     """Every value that came from the data is written out. A file is named without its folder, unless `paths`."""
     changes: dict[str, Any] = {}
     for _ in range(2):  # one change can move another setting's default
-        default = Config.of(config.preset, **changes).suited_to(data)
+        default = Config.of(config.preset).model_copy(update=changes).suited_to(data)
         changes |= {name: value for name, value in config if value != getattr(default, name)}
     settings = {name: repr(value) for name, value in changes.items()}
     lines = ["import spikeviz as sv", "", *_loading(data, paths)]
-    if config.neuron.startswith(OWN):
-        name = config.neuron.removeprefix(OWN)
-        settings["neuron"] = name if name.isidentifier() else "YourNeuron"
-        lines.append(f"# Define your class {settings['neuron']} first.")
+    own = {
+        name: value.removeprefix(OWN)
+        for name in ("neuron", "network")
+        if (value := getattr(config, name)).startswith(OWN)
+    }
+    own = {keyword: name if name.isidentifier() else f"your_{keyword}" for keyword, name in own.items()}
+    passed = [entry.partition(":")[0] for entry in config.passed] + ["optimizer"] * config.optimizer.startswith(OWN)
+    own |= {keyword: keyword for keyword in passed if keyword.isidentifier()}
+    settings = {name: value for name, value in settings.items() if name != "passed"} | own
+    lines += [f"# Define {', '.join(own.values())} first, as you did for this run."] * bool(own)
     arguments = ["data", f"preset={config.preset!r}", *(f"{name}={value}" for name, value in settings.items())]
     return "\n".join([*lines, "run = sv.train(", *(f"    {argument}," for argument in arguments), ")", ""])
 

@@ -22,7 +22,7 @@ from spikeviz.storage import atomic, home, writing
 from spikeviz.training.history import History
 from spikeviz.training.validation import Partition
 
-FORMAT, VERSION = "spikeviz run", 3
+FORMAT, VERSION = "spikeviz run", 4
 PRETRAINED = demo.FOLDER / "pretrained"
 _LOCK = ".lock"
 

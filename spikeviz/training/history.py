@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _EPOCH_COLUMNS = ("epoch", "loss", "accuracy", "val_loss", "val_accuracy", "seconds")
+_NO_METRICS = ("samples", "seconds")
 
 
 @dataclass
@@ -23,10 +24,14 @@ class History:
 
     def close_epoch(self, validation: dict[str, float], validation_seconds: float) -> None:
         rows = self.batches[-self.steps_per_epoch :]
-        columns = {name: [row[name] for row in rows] for name in rows[0]}
-        samples, seconds = columns.pop("samples"), sum(columns.pop("seconds")) + validation_seconds
-        means = {name: float(np.average(values, weights=samples)) for name, values in columns.items()}
-        self.epochs.append({"epoch": len(self.epochs) + 1, **means, **validation, "seconds": seconds})
+        seconds = sum(row["seconds"] for row in rows) + validation_seconds
+        self.epochs.append({"epoch": len(self.epochs) + 1, **means_of(rows), **validation, "seconds": seconds})
+
+    @property
+    def metrics(self) -> list[str]:
+        """The names of what is measured for each batch. The first leads the curves."""
+        names = [name for row in self.batches[-1:] for name in row if name not in _NO_METRICS]
+        return sorted(names, key=lambda name: name != "loss")
 
     def rewind(self, step: int) -> None:
         """Forget what came after `step` updates."""
@@ -48,3 +53,10 @@ class History:
         table = pd.DataFrame(self.batches[:] or {"loss": [], "accuracy": []})
         table.insert(0, "epoch", np.arange(1, len(table) + 1) / self.steps_per_epoch)
         return table
+
+
+def means_of(rows: list[dict[str, float]]) -> dict[str, float]:
+    """Of each metric that all the batches have, over their samples."""
+    names = [name for name in rows[0] if name in rows[-1] and name not in _NO_METRICS]
+    samples = [row["samples"] for row in rows]
+    return {name: float(np.average([row[name] for row in rows], weights=samples)) for name in names}

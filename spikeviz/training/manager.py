@@ -7,7 +7,7 @@ from typing import NamedTuple
 from spikeviz.data.dataset import Dataset
 from spikeviz.errors import StorageError, TrainingError
 from spikeviz.models.config import Config
-from spikeviz.models.own import OwnNeuron
+from spikeviz.models.own import Own
 from spikeviz.training.history import History
 from spikeviz.training.run import Run
 
@@ -40,9 +40,7 @@ class RunManager:
         """The owner's last few runs before the latest."""
         return self._earlier.get(owner, [])
 
-    def start(
-        self, owner: str, data: Dataset, config: Config, *, paused: bool = False, own: OwnNeuron | None = None
-    ) -> Run:
+    def start(self, owner: str, data: Dataset, config: Config, *, paused: bool = False, own: Own | None = None) -> Run:
         with self._lock:
             if (run := self.latest(owner)) and run.active:
                 raise TrainingError("You have a run going in another tab. Reload this page to see it.")

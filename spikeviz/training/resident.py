@@ -21,8 +21,8 @@ _MAX_BYTES, _MAX_BATCH_SPIKES = 6 * 2**30, 2**26
 class ResidentFeed(Feed):
     """Only a batch's indices and random draws travel to the device."""
 
-    def __init__(self, data: Dataset, config: Config) -> None:
-        super().__init__(data, config)
+    def __init__(self, data: Dataset, config: Config, importance: np.ndarray | None = None) -> None:
+        super().__init__(data, config, importance)
         self._counts = data.spike_counts
         self._starts, self._longest = np.cumsum(self._counts) - self._counts, int(self._counts.max())
         positions, channels = (np.zeros(self._counts.sum() + 1, kind) for kind in (np.float32, np.int32))

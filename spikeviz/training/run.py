@@ -15,8 +15,12 @@ from spikeviz.data.dataset import Dataset
 from spikeviz.data.origin import IN_MEMORY
 from spikeviz.errors import DataError, SettingsError, SpikevizError, TrainingError
 from spikeviz.models.config import Config
-from spikeviz.models.own import OwnNeuron, check_own
+from spikeviz.models.container import read_container, reading
+from spikeviz.models.own import Own, check_own
+from spikeviz.models.settings import NIR
+from spikeviz.training.callbacks import call_back
 from spikeviz.training.code import code_for
+from spikeviz.training.extras import Extras
 from spikeviz.training.folder import RunFolder
 from spikeviz.training.gate import Gate
 from spikeviz.training.history import History
@@ -41,7 +45,7 @@ class Run:
         error: Why the run failed.
     """
 
-    def __init__(self, folder: RunFolder, config: Config, own: OwnNeuron | None = None) -> None:
+    def __init__(self, folder: RunFolder, config: Config, own: Own | None = None) -> None:
         self.folder, self.config, self._own = folder, config, own
         self.status, self.device, self.validation_description = "preparing", "", ""
         self.error: SpikevizError | None = None
@@ -50,7 +54,7 @@ class Run:
         self._learner: Learner | None = None
         self._loaded: Model | None = None
         self._given: Dataset | None = None
-        self._gate = Gate()
+        self._gate, self._extras = Gate(), Extras()
         self._prepared, self._ended = threading.Event(), threading.Event()
 
     @classmethod
@@ -62,9 +66,11 @@ class Run:
         *,
         resume: bool = False,
         paused: bool = False,
-        own: OwnNeuron | None = None,
+        own: Own | None = None,
+        extras: Extras = Extras(),  # noqa: B008
     ) -> "Run":
-        check_own(config.neuron, own)
+        check_own(config, own)
+        _check_usable(config, own, extras)
         if not len(data):
             raise DataError("There are no samples to train on.")
         if not data.labelled:
@@ -72,7 +78,7 @@ class Run:
                 f"{data.name} is unlabelled, so there is nothing to learn. It can be browsed and classified."
             )
         run = cls(RunFolder(out) if out else RunFolder.named_for(config.preset), config, own)
-        run._given = data
+        run._given, run._extras = data, extras
         if not resume:
             run.folder.check_unused()
         if paused:
@@ -82,7 +88,7 @@ class Run:
         return run
 
     @classmethod
-    def load(cls, path: Path, own: OwnNeuron | None = None) -> "Run":
+    def load(cls, path: Path, own: Own | None = None) -> "Run":
         folder = RunFolder(path)
         about = folder.about()
         run = cls(folder, about["config"], own)
@@ -181,7 +187,9 @@ class Run:
         epochs, facts = self.log.epochs[-1:], []
         if batches := self.log.batches[-20:]:
             facts.append(f"epoch {math.ceil(self.steps / self.log.steps_per_epoch)} of {self.config.epochs}")
-            facts.append(f"loss {np.mean([row['loss'] for row in batches]):.3g}")
+            name = self.log.metrics[0]
+            value = np.mean([row[name] for row in batches])
+            facts.append(f"{name} {value:.3g}" if name == "loss" else f"{name} {value:.0%}")
         if epochs and "val_accuracy" in epochs[0]:
             facts.append(f"validation {epochs[0]['val_accuracy']:.1%}")
         if self.active and (seconds := self.log.seconds_left(self.config.epochs)) is not None:
@@ -193,7 +201,7 @@ class Run:
         train, validation, _ = self.parts
         if (data := self._given) is None:
             data = train
-            if validation and validation.file_split == train.file_split:
+            if validation and validation.file_split == train.file_split and not self.config.was_passed("validation"):
                 data = replace(train, subset=np.sort(np.append(train.rows, validation.rows)))
             if partition(data, self.config.validation).train.fingerprint != train.fingerprint:
                 raise DataError("This run's samples were in an order of their own, which a saved run does not keep.")
@@ -228,6 +236,8 @@ class Run:
         status = "failed"
         try:
             parts = partition(self.folder.as_it_was_read(data) if resume else data, self.config.validation)
+            if given := self._extras.validation:
+                parts = Partition(parts.train, given, f"the given samples of the {given.split!r} split")
             _ = parts.train.digests  # one pass over a large file then serves the settings too
             self.config = self.config.fitted_to(parts.train)
             with self.folder.held():
@@ -241,18 +251,26 @@ class Run:
             atexit.unregister(self._end_now)
 
     def _prepare(self, parts: Partition, resume: bool) -> "Learner":
-        from spikeviz.training.learner import Learner  # JAX loads here, and not on the caller's thread
+        from spikeviz.models.model import Model  # JAX loads here, and not on the caller's thread
+        from spikeviz.training.learner import Learner
 
-        learner = Learner(self.config, parts.train, self._own)
-        if parts.validation:
-            learner.model.align(parts.validation)
+        config, data, own, extras = self.config, parts.train, self._own, self._extras
         if resume:
-            _check_same(self.folder.about(), self.config, parts.train)
-            learner.restore(self.folder.latest())
+            _check_same(self.folder.about(), config, data)
+        model = Model.load(self.folder.latest(), own) if resume else extras.first_model(config, data, own)
+        learner = Learner.of(config, data, model, extras)
+        if parts.validation:
+            model.align(parts.validation)
+        if resume:
+            with reading(latest := self.folder.latest(), "spikeviz checkpoint"):
+                header, arrays = read_container(latest)
+                learner.restore(header["step"], arrays)
             self.log = self.folder.load_history()[0]
         else:
             self.folder.create(self.config, parts)
-            self.log = History(learner.steps_per_epoch, 1 / len(np.unique(parts.train.labels)))
+            self.log = History(
+                learner.steps_per_epoch, 1 / len(data.class_names if extras.stream else np.unique(data.labels))
+            )
             self._save(learner, "unfinished")
         self._parts, self.validation_description, self.device = parts, parts.description, learner.device
         self._learner, self.status = learner, "compiling"
@@ -268,10 +286,12 @@ class Run:
                 if (metrics := next(steps, None)) is None:
                     break
                 self.log.batches.append(metrics | {"seconds": time.perf_counter() - started})
+                call_back(self, self._extras, epoch_ended=False)
                 if self.steps % learner.steps_per_epoch == 0:
                     started, scores = time.perf_counter(), learner.validate(validation)
                     self.log.close_epoch(scores, time.perf_counter() - started)
                     self._save(learner, "unfinished")
+                    call_back(self, self._extras, epoch_ended=True)
         except Exception as error:
             # When Python exits it closes thread pools first, and that is a stop and not a failure.
             if not (isinstance(error, RuntimeError) and "cannot schedule new futures" in str(error)):
@@ -302,8 +322,19 @@ class Run:
         self._ended.wait(30)
 
 
+def _check_usable(config: Config, own: Own | None, extras: Extras) -> None:
+    if config.network == NIR or (extras.start and extras.start.config.network == NIR):
+        raise SettingsError("A network from a NIR file can be run and inspected, but not trained.")
+    code = own.code if own else {}
+    given = [*code.keys() - {"neuron", "network"}, *["sample_weights"] * (extras.weights is not None)]
+    if "binned" not in config.traits and (given or extras.stream):
+        raise SettingsError(
+            f"ODESA learns from events with no gradient, so it takes no {min(given, default='rasters')}."
+        )
+
+
 def _check_same(about: dict[str, Any], config: Config, data: Dataset) -> None:
-    if about["data"]["train"]["fingerprint"] != data.fingerprint:
+    if about["data"]["train"]["fingerprint"] != data.fingerprint and not config.steps_per_epoch:
         raise DataError(f"Cannot resume: the run was trained on other samples, of {about['data']['train']['address']}.")
     given = config.model_dump()
     changes = [f"{name} was {was!r}, not {given[name]!r}" for name, was in about["config"] if was != given[name]]

@@ -29,9 +29,9 @@ class Explorer(View):
     With a `query`, it opens what that names, and keeps the page's address up to date.
     """
 
-    def __init__(self, data: Dataset | Catalog, *, neuron: Any = None, query: Mapping[str, str] | None = None) -> None:
+    def __init__(self, data: Dataset | Catalog, *, query: Mapping[str, str] | None = None, **code: Any) -> None:
         super().__init__(state := State(catalog=data) if isinstance(data, Catalog) else State(data))
-        state.offer_neuron(neuron)
+        state.offer_code(**code)
         if query is not None:
             link.follow(state, query)
         elif state.dataset is None:
@@ -70,11 +70,11 @@ class Explorer(View):
                 self._slots[place].objects = [self.views[place].body]
 
 
-def explore(data: Dataset | str | os.PathLike[str] | None = None, *, neuron: Any = None) -> Explorer:
+def explore(data: Dataset | str | os.PathLike[str] | None = None, **code: Any) -> Explorer:
     """The explorer, for a notebook cell. It opens on `data`, or else SHD if that is on disk, or else the demo.
 
-    It can open any path. `neuron` is a subclass of `Neuron` for it to train.
+    It can open any path. `code` is your own, as `train` takes it: `neuron`, `network`, `loss`, `optimizer`, `metrics`.
     """
     if isinstance(data, str | os.PathLike) or data is None:
-        return Explorer(Catalog([] if data is None else [os.fspath(data)], trusted=True), neuron=neuron)
-    return Explorer(data, neuron=neuron)
+        return Explorer(Catalog([] if data is None else [os.fspath(data)], trusted=True), **code)
+    return Explorer(data, **code)

@@ -62,21 +62,22 @@ class InspectView(View):
 
         self.chooser = chooser = Chooser(self.state, columns=2, rows=4)
         self.source = styled(pn.widgets.Select, label="Samples")
-        self.layer = styled(pn.widgets.Select, width=90)
+        self.layer = styled(pn.widgets.Select, width=104)
         self.neurons = styled(
-            pn.widgets.MultiChoice, max_items=len(LINE_COLORS), placeholder="+ neuron", width=280, margin=(0, 6)
+            pn.widgets.MultiChoice, max_items=len(LINE_COLORS), placeholder="+ neuron", width=300, margin=(0, 6)
         )
         self.verdict, self.caption = Text(look="lead line"), Text(look="note line", align="center")
         self.traces = [LivePlot(self.open_neuron if i == 1 else None) for i in range(5)]
         self.deck = deck = Deck(self.state)
         links = deck.link("why", "Why?"), deck.link("what-if", "What if?"), deck.link("learn", "Watch it learn")
+        self._features = deck.link("features", "Features")
         self.board = Scoreboard(chooser, [deck.link("map", "Map"), deck.link("time", "Over time")])
         self.empty, self._stack = Text(look="empty", margin=0), column(*self.traces)
         filters = row(chooser.label, chooser.speaker)
         self._main = row(
             column(self.source, filters, self.board.narrowed, chooser.gallery, chooser.pager, width=250),
             column(
-                row(self.verdict, *links, margin=(0, 6, 0, 0)),
+                row(self.verdict, *links, self._features, margin=(0, 6, 0, 0)),
                 row(self.caption, self.layer, self.neurons, min_height=34),
                 self._stack,
                 *deck.centres.values(),
@@ -220,7 +221,7 @@ class InspectView(View):
             self._show_verdict(self.recording, bool(np.isin(np.uint64(sample.digest), model.trained_on)))
         if (recording := self.recording) is None:
             return
-        subject = Subject(model, self._run, data, recording, self._offer_neurons(recording), self._limits)
+        subject = Subject(model, self._run, data, recording, self._offer_neurons(model, recording), self._limits)
         neurons = [int(neuron) for neuron in self.neurons.value]
         if self.neurons.visible and self.changed("traces", recording, subject.layer, neurons):
             rows = stack(recording, subject.layer, neurons, self._limits, ". Click one to open it")
@@ -241,13 +242,15 @@ class InspectView(View):
         self.caption.text = cropped + describe(*self.state.choice) + ", trained on" * trained_on
         self.chooser.mark()
 
-    def _offer_neurons(self, recording: Recording) -> int:
+    def _offer_neurons(self, model: "Model", recording: Recording) -> int:
         """Returns the layer to show."""
         layers = len(recording.layers)
-        if self.changed("layers", layers):
-            self.layer.param.update(options={f"Layer {i + 1}": i for i in range(layers)}, visible=layers > 1)
+        if self.changed("layers", model.layers):
+            self.layer.param.update(options={one.name: i for i, one in enumerate(model.layers)}, visible=layers > 1)
         self.fill(layer=(layer := min(self.state.details.layer, layers - 1)))
         if self.changed("neurons", self._run, layer):
+            self._limits.pop("membrane", None)
+            self._features.disabled = model.probe.features(layer) is None
             options = [str(i) for i in range(recording.layers[layer].spikes.shape[1])]
             self.neurons.param.update(options=options, value=[str(i) for i in recording.typical(layer)])
         return layer
@@ -255,7 +258,10 @@ class InspectView(View):
 
 def _warm_up(model: "Model", sample: Any) -> None:
     """Compile what “Why?” needs before it is asked."""
-    analysis.spike_importance(model, sample), analysis.neuron_shares(model, sample)
+    if model.offers("gradients"):
+        analysis.spike_importance(model, sample)
+    if model.offers("shares"):
+        analysis.neuron_shares(model, sample)
 
 
 def _fits(model: "Model", data: Dataset) -> bool:

@@ -19,6 +19,7 @@ from spikeviz.ui.state import LAB, State
 from spikeviz.ui.view import View
 
 MODELS = {"LIF": "lif", "Current-based LIF": "cuba", "Adaptive LIF": "adlif", "Spyx's LIF": "spyx"}
+MODELS |= {"Spike response (SLAYER)": "srm"}
 HOW = "Click on the input spikes or the potential to add a spike there, or to take one away."
 ABOUT_SURROGATES = (
     "Learning asks how a small change of the potential would change the output. For a spike the true answer is "
@@ -34,12 +35,12 @@ class NeuronLab(View):
 
     def __init__(self, state: State | None = None, *, neuron: Any = None) -> None:
         super().__init__(state or State(place=LAB))
-        self.state.offer_neuron(neuron)
+        self.state.offer_code(neuron=neuron)
         if neuron:
             self.state.choose(lab_neuron="own")
         self.trial: NeuronTrial | None = None
         self.stack, self.surrogates = Stack(LivePlot(self.toggle), LivePlot(self.toggle)), LivePlot()
-        self.models = MODELS | ({own.kind.__name__: "own"} if (own := self.state.own) else {})
+        self.models = MODELS | ({own.neuron.__name__: "own"} if (own := self.state.own) and own.neuron else {})
         self.controls = {
             "lab_neuron": styled(pn.widgets.Select, label="Model", options=self.models),
             "lab_weight": slider("One input lifts it by", -1, 2, 0.05),

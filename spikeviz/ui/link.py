@@ -8,7 +8,8 @@ from typing import Any
 from urllib.parse import urlencode
 
 from spikeviz.errors import SettingsError
-from spikeviz.models.config import GROUPS, OWN, Config
+from spikeviz.models.config import Config
+from spikeviz.models.settings import GROUPS, NIR, OWN
 from spikeviz.ui.details import Details
 from spikeviz.ui.state import LAB, PLACES, Link, State
 
@@ -61,10 +62,18 @@ def follow(state: State, query: Mapping[str, str]) -> None:
 
 
 def _as_settings(preset: str, given: Any) -> dict[str, Any]:
-    if not isinstance(given, dict) or "preset" in given or str(given.get("neuron")).startswith(OWN):
-        raise SettingsError("A link can hold only settings, and no neuron of your own.")
+    if (
+        not isinstance(given, dict)
+        or given.keys() - set(Config.names(*GROUPS))
+        or any(map(_names_code, given.values()))
+    ):
+        raise SettingsError("A link can hold only settings, and no neuron or other code of your own.")
     config = Config.of(preset, **given)
     return {name: getattr(config, name) for name in given}
+
+
+def _names_code(value: Any) -> bool:
+    return str(value).startswith(OWN) or value == NIR
 
 
 def _decoded(text: str) -> Any:

@@ -66,7 +66,7 @@ class RunTools(View):
                 f"After {steps:,} batches, on {found.samples} training samples. Counts are for one sample."
             )
             self.firing.draw(plots.diagnosis(found, height=270))
-            self.firing.visible = True
+            self.firing.visible = bool(found.firing)
 
     def _toggle(self, drawer: str) -> None:
         self.choose(drawer="" if self.drawer == drawer else drawer)

@@ -1,14 +1,20 @@
 """A run's controls and its live curves."""
 
+from functools import partial
 from typing import Any
 
-from spikeviz import plots
+import panel as pn
+
+from spikeviz import analysis, plots
+from spikeviz.plots.curves import curves_of
 from spikeviz.training.history import History
 from spikeviz.training.run import Run
 from spikeviz.ui.live_plot import LivePlot
-from spikeviz.ui.parts import Text, button, column, row
+from spikeviz.ui.parts import Text, button, column, offer, row, styled
 from spikeviz.ui.state import State
 from spikeviz.ui.view import View
+
+DELAYS, OTHER_HEIGHT = "learnt delays", 246
 
 
 class Controls(View):
@@ -53,16 +59,19 @@ class Controls(View):
 
 
 class RunView(View):
-    """Live loss, accuracy and firing rate."""
+    """Live curves: the run's leading metric, its accuracy, and a choice among its other metrics."""
 
     place = "Train"
 
     def __init__(self, run: Run | State) -> None:
         super().__init__(run if isinstance(run, State) else State(run=run, place="Train"))
-        self.loss, self.accuracy, self.rate = LivePlot(), LivePlot(), LivePlot()
-        self.lower = row(self.accuracy, self.rate)
+        self.loss, self.accuracy, self.other = LivePlot(), LivePlot(), LivePlot()
+        self.choice = styled(pn.widgets.Select, width=170, align="end", margin=(0, 36, 0, 6))
+        self._others = column(self.choice, self.other)
+        self.lower = row(self.accuracy, self._others)
         self.body = column(self.loss, self.lower)
-        self.follow("run", "ticked", "choice")
+        self.bind(self.choice, "curve")
+        self.follow("run", "ticked", "choice", "details")
 
     def header(self) -> list[Any]:
         self.controls = Controls(self.state, can_start=False)
@@ -71,14 +80,26 @@ class RunView(View):
     def refresh(self) -> None:
         run = self.state.shown_run
         log, epochs = (run.log, run.config.epochs) if run else (History(), 10)
-        if not self.changed("batches", run, len(log.batches), len(log.epochs)):
+        (_, lead), *rest = curves_of(log.metrics or ["loss", "rate_hz"]).items()
+        others = ({"Delays": DELAYS} if run and run.config.has_delays else {}) | dict(rest)
+        if self.changed("choices", others, self.state.details.curve):
+            offer(self.choice, others, self.state.details.curve)
+            self._others.visible = bool(others)
+        if (other := self.choice.value) == DELAYS and run and run.has_model:
+            found = self.computed("delays", (run, len(run.checkpoints)), partial(analysis.delays, run))
+            if found and self.changed("other", found):
+                self.other.draw(plots.delays(found, epochs=epochs, height=OTHER_HEIGHT))
+        if not self.changed("batches", run, len(log.batches), len(log.epochs), other):
             return
         batches, history = log.batch_table(), log.epoch_table()
         if self.changed("earlier", run):
             logs = {f"run {one.number}": one.log for one in self.state.earlier}
             self._batches = {name: log.batch_table() for name, log in logs.items()}
             self._histories = {name: log.epoch_table() for name, log in logs.items()}
-        self.loss.draw(plots.batch_curve(batches, history, "loss", epochs=epochs, earlier=self._batches))
-        self.rate.draw(plots.batch_curve(batches, history, "rate_hz", epochs=epochs, earlier=self._batches))
+        curve = partial(plots.batch_curve, batches, history, epochs=epochs, earlier=self._batches)
+        self.loss.draw(curve(lead))
+        if other not in (None, DELAYS):
+            self.other.draw(curve(other, height=OTHER_HEIGHT))
+            self.changed("other", None)
         if self.changed("epochs", run, len(history), log.chance):
             self.accuracy.draw(plots.accuracy_curve(history, log.chance, epochs=epochs, earlier=self._histories))

@@ -17,7 +17,8 @@ from spikeviz.data.download import download
 from spikeviz.data.origin import Origin, locate
 from spikeviz.errors import SettingsError, SpikevizError, TimeUnitError
 from spikeviz.models.config import Config
-from spikeviz.models.own import OwnNeuron
+from spikeviz.models.own import Own
+from spikeviz.models.presets import PRESETS
 from spikeviz.training.manager import Earlier, RunManager
 from spikeviz.training.run import ACTIVE, Run
 from spikeviz.ui.catalog import Catalog, open_shared
@@ -68,7 +69,7 @@ class State(param.Parameterized):
     preset = param.String("fast")
     settings = param.Dict({}, doc="Changes to the preset.")
     details = param.Parameter(Details(), doc="What is chosen inside the views. `choose` changes it.")
-    own = param.Parameter(doc="The user's own neuron, which the settings can choose.")
+    own = param.Parameter(doc="The user's own code, which the settings can choose.")
     run = param.Parameter()
     error = param.String()
     question = param.String(doc="Why the chosen data cannot open until the user gives its time unit.")
@@ -159,17 +160,39 @@ class State(param.Parameterized):
         with self.reporting():
             self.open(self.catalog.with_unit(self.offer, time_unit), self.split)
 
-    def offer_neuron(self, kind: Any) -> None:
-        """Add a user's neuron class, if there is one, to the choices, and choose it."""
-        if own := OwnNeuron.of(kind):
-            self.param.update(own=own, settings=self.settings | {"neuron": own.name})
+    def offer_code(self, **code: Any) -> None:
+        """Add a user's own code, if there is any, to the choices, and choose it."""
+        if own := Own.of(**code):
+            self.param.update(own=own, settings=self.settings | own.choices)
+
+    def choose_preset(self, preset: str) -> None:
+        """One that names a kind of network gets it. Other changes stay."""
+        kept = {
+            name: x for name, x in self.settings.items() if name != "network" or name not in PRESETS[preset].settings
+        }
+        self.param.update(preset=preset, settings=kept, error="")
+
+    def outline(self) -> Config:
+        """The settings, unchecked. It says which of them apply."""
+        kinds = {
+            name: self.settings[name] for name in self.settings.keys() & {"network", "neuron", "loss", "optimizer"}
+        }
+        config = Config.of(self.preset).model_copy(update=kinds)
+        return config.model_copy(update={"passed": self.own.passed}) if self.own and config.applies("loss") else config
+
+    def config(self) -> Config:
+        """Changes that the form does not show at present are left out."""
+        outline = self.outline()
+        return Config.of(
+            self.preset, passed=outline.passed, **{n: x for n, x in self.settings.items() if outline.applies(n)}
+        )
 
     def start(self, *, paused: bool = False) -> None:
         with self.reporting():
             if self.training_data is None:
                 raise SpikevizError("Open a dataset's train split in the Data view first.")
-            config = Config.of(self.preset, **self.settings)
-            own = replace(self.own) if self.own and self.own.name == config.neuron else None
+            config = self.config()
+            own = self.own.chosen_by(config) if self.own and config.applies("loss") else None
             run = RUNS.start(self.owner, self.training_data, config, paused=paused, own=own)
             self.param.update(run=run, details=self.details.model_copy(update={"samples": "", "checkpoint": None}))
             self._trained_on = self.training_data.origin.keeper

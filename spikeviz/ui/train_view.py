@@ -7,13 +7,14 @@ import panel as pn
 from spikeviz import analysis
 from spikeviz.data.dataset import Dataset
 from spikeviz.data.origin import Origin
-from spikeviz.models.config import GROUPS, Config
+from spikeviz.models.config import Config
 from spikeviz.models.presets import PRESETS
+from spikeviz.models.settings import GROUPS, OWN
 from spikeviz.training.run import Run
 from spikeviz.ui.catalog import open_shared
-from spikeviz.ui.form import Form
+from spikeviz.ui.form import Form, short
 from spikeviz.ui.loader import scoring_text
-from spikeviz.ui.parts import Table, Text, button, column, heading, row, styled
+from spikeviz.ui.parts import Table, Text, button, column, heading, offer, row, styled
 from spikeviz.ui.pretrained import ABOUT, pretrained
 from spikeviz.ui.run_tools import RunTools
 from spikeviz.ui.run_view import Controls, RunView
@@ -22,17 +23,19 @@ from spikeviz.ui.view import View
 
 
 class TrainView(View):
-    """Presets and settings beside a run's live curves. `run` is the latest run. `neuron` is a user's own class."""
+    """Presets and settings beside a run's live curves. `run` is the latest run. `code` is as for `explore`."""
 
     place = "Train"
 
-    def __init__(self, data: Dataset | State, *, neuron: Any = None) -> None:
+    def __init__(self, data: Dataset | State, **code: Any) -> None:
         super().__init__(state := data if isinstance(data, State) else State(data, place="Train"))
-        state.offer_neuron(neuron)
-        self.preset = styled(pn.widgets.RadioButtonGroup, options=list(PRESETS), value=state.preset)
+        state.offer_code(**code)
+        self.preset = styled(
+            pn.widgets.RadioButtonGroup, options=list(PRESETS), value=state.preset, css_classes=["tight"]
+        )
         self.summary, self.changes, self.about = Text(look="note"), Text(look="note"), Text(look="note")
-        self.form = Form(self._set, state.own and state.own.name)
-        self.group = styled(pn.widgets.Select, options={"More settings…": ""} | {name: name for name in GROUPS[1:]})
+        self.form = Form(self._set, state.own and state.own.choices)
+        self.group = styled(pn.widgets.Select)
         self.reset = button("Back to the preset", lambda: state.param.update(settings={}, error=""))
         self.look = button("Look inside", lambda: setattr(state, "place", "Inspect"), width=120)
         self.test = button("Score the test split", self._score, width=160)
@@ -63,11 +66,8 @@ class TrainView(View):
         actions = row(self.look, self.test, pn.HSpacer(), *self.tools.buttons)
         main = column(self.about, self.curves.body, self.tools.body, actions, self.score, margin=(8, 0, 0, 0))
         self.body = row(side, main, margin=(0, 8))
-        self.on(self.preset, self._choose)
-        self.on(
-            self.group,
-            lambda group: setattr(self._more, "objects", [self.form.grid(Config.names(group))] if group else []),
-        )
+        self.on(self.preset, state.choose_preset)
+        self.on(self.group, self.redraw)
         self.follow("preset", "settings", "run", "ticked", "training_data", "choice", "downloaded", "details")
         # JAX takes seconds to import, and someone who opens this view is about to need it.
         state.later("import", _warm_up, lambda done: None)
@@ -88,12 +88,23 @@ class TrainView(View):
 
     def refresh(self) -> None:
         state, run = self.state, self.state.shown_run
-        if self.changed("settings", state.preset, state.settings, state.training_data):
-            self.preset.value, config = state.preset, Config.of(state.preset)
+        if self.changed("settings", state.preset, state.settings, state.training_data, self.group.value):
+            self.preset.value, config, outline = state.preset, Config.of(state.preset), state.outline()
+            groups = {group: list(filter(outline.applies, Config.names(group))) for group in GROUPS[1:]}
+            offer(
+                self.group, {"More settings…": ""} | {name: name for name in groups if groups[name]}, self.group.value
+            )
+            if self.changed("more", names := groups.get(self.group.value)):
+                self._more.objects = [self.form.grid(names)] if names else []
             preset = (config.suited_to(state.training_data) if state.training_data else config).model_dump()
             self.form.fill(preset | self._following() | state.settings)
             self.summary.text = PRESETS[state.preset].summary
-            changes = [f"{name} = {value}" for name, value in state.settings.items() if value != preset[name]]
+            changed = {
+                name: x
+                for name, x in state.settings.items()
+                if outline.applies(name) and short(x) != short(preset[name])
+            }
+            changes = [f"{name} = {short(value).removeprefix(OWN)}" for name, value in changed.items()]
             self.changes.text = f"Changed from the preset: {', '.join(changes)}" if changes else ""
             self.reset.visible = bool(changes)
         ready = run is not None and run.has_model
@@ -122,7 +133,7 @@ class TrainView(View):
             runs: dict[str, Any] = {f"run {one.number}": one for one in self.state.earlier}
             table = analysis.compare_runs(runs | {"this run": run})
             table.loc["val_accuracy"] = [f"{x:.1%}" if x == x else "" for x in table.loc["val_accuracy"]]
-            self.compared.fill(table.iloc[[-1, *range(len(table) - 1)]].map(_short))
+            self.compared.fill(table.iloc[[-1, *range(len(table) - 1)]].map(short))
 
     def _about(self, run: Run | None) -> str:
         if run is None or run is pretrained():
@@ -135,17 +146,14 @@ class TrainView(View):
         held = f"{len(validation):,} samples ({description})" if validation else description
         saved = f" Saved in {run.path}" if self.state.catalog.trusted else ""
         return (
-            f"Learning from {len(train):,} samples of {train.title}, {train.split!r} split, on the {run.device}, "
-            f"cut at {run.config.duration_ms:g} ms. Validation: {held}.{saved}"
+            f"Learning from {len(train):,} samples of {train.title}, {train.split!r} split, "
+            f"{f'on the {run.device}, ' * bool(run.device)}cut at {run.config.duration_ms:g} ms. Validation: {held}.{saved}"
         )
-
-    def _choose(self, preset: str) -> None:
-        self.state.preset = preset
 
     def _set(self, name: str, value: Any) -> None:
         self.state.settings = self.state.settings | {name: value}
         with self.state.reporting():
-            Config.of(self.state.preset, **self.state.settings)
+            self.state.config()
 
     def _score(self) -> None:
         if (run := self.state.shown_run) is None or (origin := self._origin) is None:
@@ -160,13 +168,7 @@ class TrainView(View):
         self.redraw()
 
 
-def _short(value: Any) -> str:
-    return (
-        ",".join(map(str, value)) if isinstance(value, tuple) else f"{value:g}" if type(value) is float else str(value)
-    )
-
-
 def _warm_up() -> None:
-    from spikeviz.training.learner import warm_up
+    from spikeviz.training.descent import warm_up
 
     warm_up()

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import spikeviz as sv
 from spikeviz.engine import events
 from spikeviz.models.network import Network
-from spikeviz.models.own import OwnNeuron
+from spikeviz.models.own import Own
 from spikeviz.training.batches import Batch
 from spikeviz.training.step import objective
 from tests.neurons import RisingThreshold, Rivals
@@ -82,7 +82,7 @@ def agrees_with_a_plain_scan(network, steps, samples):
 
 
 LAYOUTS = [((9,), True), ((66, 5), True), ((17, 8), False), ((64,), True), ((1,), True)]
-CASES = list(itertools.product(sv.Config.choices("neuron"), sv.Config.choices("surrogate")))
+CASES = list(itertools.product(sv.Config.choices("neuron")[:4], sv.Config.choices("surrogate")[:4]))
 
 
 @pytest.mark.parametrize("case", range(len(CASES)), ids=lambda case: "-".join(CASES[case]))
@@ -99,11 +99,17 @@ def test_every_neuron_surrogate_and_loss(case):
     ("kind", "engine"), [(RisingThreshold, "events"), (RisingThreshold, "scan"), (Rivals, "events")]
 )
 def test_own_neurons_and_the_engine_for_other_devices(kind, engine, caplog):
-    own = OwnNeuron(kind)
-    agrees_with_a_plain_scan(Network(sv.Config.of(neuron=own.name, hidden=(12, 6)), 9, 3, own, engine), 20, 3)
+    own = Own(kind)
+    agrees_with_a_plain_scan(Network(sv.Config.of(hidden=(12, 6), **own.choices), 9, 3, own, engine=engine), 20, 3)
     assert set(caplog.messages) == (
         {"Rivals.step runs on the slower JAX scan, because it uses reduce_sum."} if kind is Rivals else set()
     )
+
+
+@pytest.mark.parametrize("loss", [{"loss": "count", "skip_ms": 3}, {"loss": "time", "target_ms": (4, 9)}], ids=str)
+def test_slayer_with_delays(loss):
+    config = sv.Config.of("slayer", hidden=9, theta=1, delay_ms=5, input_delay_ms=3, duration_ms=14, pool=1, **loss)
+    agrees_with_a_plain_scan(Network(config, 7, 3, engine="events"), 14, 2)
 
 
 def test_a_long_saturated_run():

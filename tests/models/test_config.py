@@ -3,10 +3,10 @@ from pathlib import Path
 import pytest
 
 import spikeviz as sv
-from spikeviz.models.config import GROUPS
 from spikeviz.models.losses import ACCUMULATORS
 from spikeviz.models.neurons import NEURONS
 from spikeviz.models.presets import PRESETS
+from spikeviz.models.settings import GROUPS
 from spikeviz.models.surrogates import SURROGATES
 from tests.files import write_h5
 

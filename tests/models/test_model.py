@@ -67,18 +67,18 @@ def test_a_saved_model_is_the_same_model_and_holds_no_pickle(run, test, tmp_path
     for path in (tmp_path / "model", run.path):
         np.testing.assert_array_equal(sv.load_model(path).evaluate(test).scores, run.model.evaluate(test).scores)
     arrays = dict(np.load(tmp_path / "model", allow_pickle=False))
-    assert json.loads(arrays["header"].tobytes())["version"] == 3
+    assert json.loads(arrays["header"].tobytes())["version"] == 4
 
 
 def test_files_that_are_not_models_are_refused(run, tmp_path):
     run.model.save(tmp_path / "good")
     header, arrays = read_container(tmp_path / "good")
-    write_container(tmp_path / "newer", header | {"version": 4}, arrays)
+    write_container(tmp_path / "newer", header | {"version": 5}, arrays)
     write_container(tmp_path / "misfit", header | {"n_channels": 7}, arrays)
     write_container(tmp_path / "pickled", header, arrays | {"trained_on": np.array([{}])})
     (tmp_path / "cut").write_bytes((tmp_path / "good").read_bytes()[:-50])
     causes = {
-        "newer": "version 4",
+        "newer": "version 5",
         "misfit": "do not fit",
         "pickled": "damaged",
         "cut": "damaged",

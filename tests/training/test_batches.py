@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 
 import spikeviz as sv
 from spikeviz.models import network
-from spikeviz.training import learner
+from spikeviz.training import descent
 from spikeviz.training.augmentation import Augmentation
 from spikeviz.training.batches import Feed
+from spikeviz.training.extras import Extras
 from spikeviz.training.resident import ResidentFeed
 from tests.files import write_h5
 
@@ -68,9 +69,13 @@ def test_dropout_takes_its_share_independently_everywhere():
         assert (kept * np.roll(kept, 1, axis)).mean() == pytest.approx(0.75**2, abs=0.01)
 
 
+def learner_of(config, data):
+    return descent.Descent(config, data, sv.Model.untrained(config, data), Extras())
+
+
 def test_an_epoch_holds_every_sample_once(toy):
-    student = learner.Learner(plain(toy), toy)
-    batches = [make() for step in range(student.steps_per_epoch) for make in student._batches(step)]
+    student = learner_of(plain(toy), toy)
+    batches = [make() for step in range(student.steps_per_epoch) for make in student._batches(step)[0]]
     np.testing.assert_array_equal(
         sum(batch.rasters.sum(axis=1) for batch in batches), sv.rasterize(toy, dt_ms=10, duration_ms=300).sum(axis=0)
     )
@@ -80,21 +85,22 @@ def test_an_epoch_holds_every_sample_once(toy):
 def test_a_batch_in_parts_gives_the_update_of_the_whole(toy, monkeypatch, rate_penalty):
     results, config = [], sv.Config.of(hidden=32, batch_size=31, rate_penalty=rate_penalty, rate_min_hz=15)
     for parts in (1, 3):
-        monkeypatch.setattr(learner, "count_parts", lambda *_, parts=parts: parts)
-        student = learner.Learner(config.fitted_to(toy), toy)
-        results.append((next(student.steps()), student._state.moments.mu))
+        monkeypatch.setattr(descent, "count_parts", lambda *_, parts=parts: parts)
+        student = learner_of(config.fitted_to(toy), toy)
+        results.append((next(student.steps()), student._moments.mu))
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-7), *results)
 
 
 @pytest.mark.parametrize(("cores", "parts"), [(1, 2), (2, 2), (3, 3), (8, 8), (64, 8)])
 def test_every_core_gets_a_part(monkeypatch, cores, parts):
-    monkeypatch.setattr(learner, "CORES", cores)
-    assert learner.count_parts(sv.Config.of("spyx"), 700) == parts
+    monkeypatch.setattr(descent, "CORES", cores)
+    config = sv.Config.of("spyx")
+    assert descent.count_parts(config, network.Network(config, 700, 20)) == parts
 
 
 def test_weight_decay_shrinks_weights_alone(toy):
     def after_one_step(decay):
-        student = learner.Learner(plain(toy, weight_decay=decay, schedule="constant", learning_rate=0.01), toy)
+        student = learner_of(plain(toy, weight_decay=decay, schedule="constant", learning_rate=0.01), toy)
         before = student.model.params["layer_0"]
         next(student.steps())
         return before, student.model.params["layer_0"]
@@ -126,7 +132,7 @@ def test_the_path_for_a_gpu_trains_as_that_for_a_cpu(toy, monkeypatch):
     options = {"hidden": 32, "epochs": 1, "progress": False}
     on_cpu = sv.train(toy, **options)
     assert (on_cpu.device, on_cpu.model.network.engine) == ("CPU", "events")
-    for module in ("spikeviz.engine.device", "spikeviz.training.learner"):
+    for module in ("spikeviz.engine.device", "spikeviz.training.descent"):
         monkeypatch.setattr(f"{module}.device_name", lambda: "GPU")
     on_gpu = sv.train(toy, **options)
     assert (on_gpu.device, on_gpu.model.network.engine, type(on_gpu._learner._feed)) == ("GPU", "scan", ResidentFeed)

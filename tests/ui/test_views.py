@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import spikeviz as sv
-from spikeviz.models.config import GROUPS
+from spikeviz.models.settings import GROUPS
 from spikeviz.ui.catalog import Catalog
 from spikeviz.ui.explorer import Explorer
 from tests.files import NAMES, write_h5, write_toy
@@ -74,12 +74,16 @@ def test_a_bad_setting_is_shown_and_the_app_carries_on(toy):
 
 def test_the_form_offers_every_setting_of_every_preset(toy):
     view = shown(sv.ui.TrainView(toy))
-    for group in GROUPS[1:]:
-        view.group.value = group
-    view.preset.value = "spyx"
-    values = {name: widget.value for name, widget in view.form.widgets.items()}
-    assert set(values) == set(sv.Config.names(*GROUPS))
-    assert sv.Config.of("spyx", **values) == sv.Config.of("spyx")
+    for view.preset.value in view.preset.options:
+        for view.group.value in view.group.options.values():
+            values = {name: widget.value for name, widget in view.form.widgets.items()}
+        assert sv.Config.of(view.preset.value, **values) == sv.Config.of(view.preset.value)
+    assert set(sv.Config.names(*GROUPS)) - set(values) == {"target_ms"}
+    view.preset.value, view.group.value = "slayer", "Loss"
+    view.form.widgets["loss"].value = "time"
+    assert "needs target_ms" in view.state.error
+    view.form.widgets["target_ms"].value = "10, 20"
+    assert view.state.config().target_ms == (10, 20) and not view.state.error
 
 
 def test_browsing_the_test_split_neither_trains_on_it_nor_scores_it(toy_folder):

@@ -6,6 +6,7 @@ from typing import Any
 import panel as pn
 
 from spikeviz.ui.lenses.dataset import MapLens, TimeLens
+from spikeviz.ui.lenses.features import FeaturesLens
 from spikeviz.ui.lenses.learn import LearnLens
 from spikeviz.ui.lenses.lens import Lens, Subject
 from spikeviz.ui.lenses.neuron import NeuronLens
@@ -20,6 +21,7 @@ LENSES: dict[str, type[Lens]] = {
     "what-if": WhatIfLens,
     "learn": LearnLens,
     "neuron": NeuronLens,
+    "features": FeaturesLens,
     "map": MapLens,
     "time": TimeLens,
 }

@@ -24,23 +24,24 @@ class NeuronLens(Lens):
         self._limits: Limits = {}
         self.bind(self.unit, "unit")
         self.centre = self.stack.body
-        silence = button("What if it were silent?", self._silence, align="end")
-        self.body = column(row(self.unit, silence), self.constants, self.weights, self.rates)
+        self.silence = button("What if it were silent?", self._silence, align="end")
+        self.body = column(row(self.unit, self.silence), self.constants, self.weights, self.rates)
 
     def refresh(self) -> None:
         model, _, data, recording, layer, _ = self.subject
-        self.unit.end = last = model.config.hidden[layer] - 1
+        self.unit.end = last = model.layers[layer].size - 1
         self.fill(unit=(unit := min(self.state.details.unit, last)))
         if other := self.changed("unit", model, layer, unit):
             self._limits = {}
         if self.changed("detail", recording, layer, unit):
             self.detail = detail = analysis.neuron_detail(model, recording.sample, unit, layer=layer)
-            stack = [input_row(recording), *neuron_rows(detail, self._limits, 320 // (len(detail.currents) + 1))]
+            stack = [input_row(recording), *neuron_rows(detail, self._limits, 320 // max(len(detail.currents) + 1, 2))]
             self.stack.draw(on_one_axis(stack, recording.duration_ms), self.subject.key)
             if other:
                 rows = [[constant_title(name), f"{value:.4g}"] for name, value in detail.constants.items()]
                 self.constants.rows = [["", detail.name], *sorted(rows, key=lambda row: "(ms)" not in row[0])]
-                self.weights.draw(plots.input_weights(detail))
+                self.offer(self.weights, plots.input_weights, None if detail.weights is None else detail)
+                self.silence.disabled = not model.offers("thresholds")
         self.offer(self.rates, _rates, self.activity(), unit, layer, key=data)
 
     def _silence(self) -> None:

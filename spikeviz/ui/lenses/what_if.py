@@ -49,7 +49,8 @@ class WhatIfLens(Lens):
 
     def refresh(self) -> None:
         model, _, data, original, layer, limits = self.subject
-        edits = self.state.details.edits(model.config.hidden)
+        edits, inside = self._edits(), model.offers("thresholds")
+        self.controls["silence"].disabled = self.controls["threshold"].disabled = not inside
         if self.changed("ranges", end_ms := original.duration_ms, n_channels := model.n_channels):
             self.controls["jitter_ms"].param.update(end=100 * round_step(end_ms / 1000), step=round_step(end_ms / 1000))
             for name, step in (("shift_ms", round_step(end_ms / 100)), ("pitch", math.ceil(n_channels / 350))):
@@ -59,8 +60,9 @@ class WhatIfLens(Lens):
         if self.changed("edited", original, edits, layer):
             self.edited = model.record(original.sample, *edits) if edits else original
             rows = what_if_rows(original, self.edited, layer, limits)
-            rows[:2] = [
-                (plot, height, f"{title}. {how}") for (plot, height, title), how in zip(rows, HOW, strict=False)
+            rows[: 1 + inside] = [
+                (plot, height, f"{title}. {how}")
+                for (plot, height, title), how in zip(rows, HOW[: 1 + inside], strict=False)
             ]
             self.stack.draw(on_one_axis(rows, end_ms, model.class_names), self.subject.key)
             for text, name, one in ((self.before, "Original", original), (self.after, "Edited", self.edited)):
@@ -87,6 +89,13 @@ class WhatIfLens(Lens):
         neurons = self.subject.layer, max(round(low), 0), max(round(high), 0)
         self._edit("silenced", (*self.state.details.silenced, neurons))
 
+    def _edits(self) -> list[analysis.Edit]:
+        model = self.subject.model
+        edits = self.state.details.edits(tuple(layer.size for layer in model.layers))
+        return [
+            e for e in edits if model.offers("thresholds") or not isinstance(e, analysis.Silence | analysis.Threshold)
+        ]
+
     def _edit(self, name: str, value: Any) -> None:
         """All moves of one slider are one step to undo."""
         if not (self._past and self._past[-1][0] == name and name not in ("erased", "silenced", "reverse")):
@@ -102,6 +111,6 @@ class WhatIfLens(Lens):
 
     def _sweep(self) -> None:
         model, _, data, *_ = self.subject
-        self._swept = model, data, self.state.details.edits(model.config.hidden)
+        self._swept = model, data, self._edits()
         self.rest()
         self.redraw()

@@ -1,6 +1,9 @@
 """Why this answer?"""
 
+from functools import partial
+
 from spikeviz import analysis, plots
+from spikeviz.analysis.causes import NO_SHARES
 from spikeviz.plots.reasons import decision_row, importance_row, largest
 from spikeviz.plots.traces import integral_row, on_one_axis
 from spikeviz.ui.lenses.lens import Lens
@@ -23,12 +26,14 @@ class WhyLens(Lens):
         if not self.changed("why", recording, window_ms := self.window_ms()):
             return
         sample = recording.sample
-        importance, shares = analysis.spike_importance(model, sample), analysis.neuron_shares(model, sample)
+        importance = analysis.spike_importance(model, sample)
+        shares = analysis.neuron_shares(model, sample) if model.offers("shares") else None
         decisions = analysis.decision(recording), analysis.decision(recording, window_ms=window_ms)
-        rows = [importance_row(importance), decision_row(*decisions), integral_row(recording, limits, shares.rival)]
+        rows = [importance_row(importance), decision_row(*decisions), integral_row(recording, limits, importance.rival)]
         self.stack.draw(on_one_axis(rows, recording.duration_ms, model.class_names), self.subject.key)
-        self.shares.draw(plots.neuron_shares(shares, height=270))
-        self.method.text, self._neurons = f"Click a bar to open its neuron. {shares.method}", largest(shares)
+        self.offer(self.shares, partial(plots.neuron_shares, height=270), shares)
+        self.method.text = f"Click a bar to open its neuron. {shares.method}" if shares else NO_SHARES
+        self._neurons = largest(shares) if shares else []
         self.removal.draw(plots.score_curves(analysis.removal_curves(model, importance), height=270))
 
     def _open_neuron(self, x: float, y: float) -> None:
