@@ -12,6 +12,7 @@ import pytest
 
 import spikeviz as sv
 from benchmarks.ear import reference_accuracy
+from benchmarks.exchange import reference_as_nir
 
 ROOT = Path(__file__).parents[1]
 
@@ -56,6 +57,19 @@ def test_the_nmnist_preset_learns_nmnist(real):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("preset", "least"), [("slayer", 0.88), ("odesa", 0.8)])
+def test_slayer_and_odesa_learn_nmnist(real, preset, least):
+    data = sv.load(real / "nmnist")
+    assert sv.train(data, preset, progress=False).model.evaluate(data.sibling("test")).accuracy >= least
+
+
+@pytest.mark.slow
+def test_a_network_that_others_trained_scores_the_same_as_nir(real, tmp_path):
+    model = reference_as_nir(real / "reference" / "shd-network.npz", tmp_path / "shd.nir")
+    assert model.evaluate(sv.load(real / "shd", "test")).accuracy == pytest.approx(0.836, abs=0.01)
+
+
+@pytest.mark.slow
 def test_the_default_recipe_learns_shd(shd_folder):
     run = sv.train(sv.load(shd_folder), progress=False)
     assert run.model.evaluate(sv.load(shd_folder, "test")).accuracy > 0.9
@@ -75,12 +89,27 @@ def test_notebooks_run_with_no_data_and_no_network(home, path, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", ["data", "files", "sound", "training", "neurons", "inspecting", "explaining", "sharing", "teaching"]
+    "page",
+    [
+        "data",
+        "files",
+        "sound",
+        "training",
+        "neurons",
+        "inspecting",
+        "explaining",
+        "sharing",
+        "teaching",
+        "methods",
+        "own-models",
+        "nir",
+    ],
 )
 def test_the_manuals_examples_run(shd_by_name, real, page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "N-MNIST").symlink_to(real / "nmnist")
     shutil.copy(real / "reference" / "shd-sample.csv", tmp_path / "spikes.csv")
+    shutil.copy(real / "nir" / "braille_noDelay_bias_zero.nir", tmp_path / "braille.nir")
     for word in ("six", "seven"):
         shutil.copytree(real / "audio" / word, tmp_path / "recordings" / word)
     shutil.copy(next(real.glob("audio/seven/*.flac")), tmp_path / "word.flac")

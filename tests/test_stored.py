@@ -43,6 +43,19 @@ def test_a_run_of_format_3_still_opens_with_its_own_neuron(toy):
     assert evaluation.loss == pytest.approx(saved.history["val_loss"].iloc[-1], rel=1e-3)
 
 
+@pytest.mark.parametrize("name", ["slayer", "odesa"])
+def test_a_run_of_format_4_still_opens_and_resumes(toy, tmp_path, name):
+    saved = sv.load_run(shutil.copytree(STORED / f"run-v4-{name}", tmp_path / "run"))
+    for metric, value in saved.model.evaluate(toy.select(speaker=0)).metrics.items():
+        assert value == pytest.approx(saved.history[f"val_{metric}"].iloc[-1], rel=0.02)
+    assert (saved.status, sv.train(toy, out=saved.path, resume=True, progress=False).status) == ("stopped", "done")
+
+
+def test_a_nir_export_of_format_1_still_opens(toy):
+    evaluation = sv.load_model(STORED / "export-v1.nir").evaluate(toy)
+    assert (evaluation.class_names, evaluation.trained_on) == (toy.class_names, 200) and evaluation.accuracy > 0.9
+
+
 def test_a_dataset_of_format_1_still_opens():
     data = sv.load(STORED / "dataset-v1.h5")
     assert spikes(data) == [([0.1, 1 / 3, 1000.001, 1019.3], [5, 0, 7, 2]), ([], [])]

@@ -56,8 +56,10 @@ class Program:
 
 
 def _load_or_compile(lowered: Any) -> Any:
-    folder = home() / "cache" / "programs"
-    path = folder / xxhash.xxh3_128_hexdigest((_machine() + lowered.as_text()).encode())
+    folder, text = home() / "cache" / "programs", lowered.as_text()
+    if "_python_" in text:  # it calls back into this process, as `jax.debug.print` does
+        return lowered.compile(_OPTIONS)
+    path = folder / xxhash.xxh3_128_hexdigest((_machine() + text).encode())
     with suppress(OSError):
         stored = path.read_bytes()
         # A program is code, so one that another user could have put there is not run.

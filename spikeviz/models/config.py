@@ -66,7 +66,7 @@ class Config(Settings):
         for name in settings:
             if not config.applies(name) and getattr(config, name) != getattr(usual, name):
                 raise SettingsError(f"{name} would do nothing here. It is for {_FOR[cls._extra(name)['needs']]}.")
-        return config
+        return cls.model_construct({"preset", *settings}, **dict(config))  # `suited_to` keeps only what was given
 
     @classmethod
     def names(cls, *groups: str) -> list[str]:

@@ -293,7 +293,10 @@ class Model:
 
 
 def _weights_like(like: Params, arrays: dict[str, np.ndarray], path: Path) -> Params:
-    shapes = {f"{module}/{name}": value.shape for module in like for name, value in like[module].items()}
-    if shapes != {name: value.shape for name, value in arrays.items() if "/" in name}:
+    shapes = {f"{module}/{name}": (x.shape, x.itemsize) for module in like for name, x in like[module].items()}
+    if shapes != {name: (x.shape, x.itemsize) for name, x in arrays.items() if "/" in name}:
         raise SettingsError(f"The weights in {path.name} do not fit the parameters of its neurons and settings.")
-    return {module: {name: arrays[f"{module}/{name}"] for name in like[module]} for module in like}
+    # NumPy stores a type that it lacks, such as bfloat16, as bare bytes.
+    return {
+        module: {name: arrays[f"{module}/{name}"].view(x.dtype) for name, x in like[module].items()} for module in like
+    }

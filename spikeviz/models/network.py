@@ -102,7 +102,7 @@ class Network(Binned):
         return what == "gradients" or not self.spiking_outputs
 
     def thresholds(self, params: Params) -> list[np.ndarray]:
-        return [np.full(layer.size, self.neuron.threshold, np.float32) for layer in self.layers]
+        return [np.full(layer.size, self.neuron._level, np.float32) for layer in self.layers]
 
     def features(self, params: Params, layer: int) -> np.ndarray:
         """With the input gain."""

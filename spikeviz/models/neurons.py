@@ -35,13 +35,13 @@ class Neuron:
     """Steps from a potential's crossing to its spike's arrival in the next layer."""
 
     @property
-    def usual_threshold(self) -> float:
+    def _usual_level(self) -> float:
         return 1.0
 
     @property
-    def threshold(self) -> Any:
+    def _level(self) -> Any:
         """What the potential must pass. A what-if edit can move it from the usual one."""
-        return self.usual_threshold if self._threshold is None else self._threshold
+        return self._usual_level if self._threshold is None else self._threshold
 
     def constants(self, size: int) -> Any:
         """What `step` needs, learnt or fixed: numbers, or arrays with one for each of `size` neurons."""
@@ -76,7 +76,7 @@ class Neuron:
         return (math.exp if fixed else jnp.exp)(-self.config.dt_ms / tau_ms)
 
     def fire(self, potential: jax.Array) -> jax.Array:
-        return spike(self.config.surrogate, potential - self.threshold)
+        return spike(self.config.surrogate, potential - self._level)
 
     def reset(self, potential: jax.Array, spikes: jax.Array) -> jax.Array:
         return potential * (1 - jax.lax.stop_gradient(spikes))
@@ -207,7 +207,7 @@ class SpyxLIF(Neuron):
         i = alpha * i + current
         v = beta * v + i
         s = self.fire(v)
-        return (v - s * self.threshold, i), s, v
+        return (v - s * self._level, i), s, v
 
     def input_weights(self, n_inputs: int, size: int) -> tuple[jax.Array, jax.Array]:
         return weights.parameter("w", (n_inputs, size), weights.truncated_normal()), jnp.zeros(size, jnp.float32)
@@ -238,7 +238,7 @@ class SpikeResponse(Neuron):
     state_names = ("synaptic current", None, None, "refractory response")
 
     @property
-    def usual_threshold(self) -> float:
+    def _usual_level(self) -> float:
         return self.config.theta
 
     def constants(self, size: int) -> Any:
@@ -255,7 +255,7 @@ class SpikeResponse(Neuron):
         return (rising, driven, resting, held), z, potential
 
     def fire(self, potential: jax.Array) -> jax.Array:
-        config, above = self.config, potential - self.threshold
+        config, above = self.config, potential - self._level
         z = spike(config.surrogate, above / (config.tau_rho * config.theta))
         return (above >= 0) + config.scale_rho * (z - jax.lax.stop_gradient(z))
 

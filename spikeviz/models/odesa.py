@@ -59,7 +59,7 @@ class Odesa(Method):
         for sample, label in zip(samples, labels, strict=True):
             times_ms, channels = self._events(sample)
             _, answers, best = self.present(layers, times_ms, channels)
-            scores.append(scores_of(answers, best)[-1])
+            scores.append(_scores(answers, best)[-1])
             outcomes.append(outcomes_of(answers, label))
         return np.array(scores), dict(zip(OUTCOMES, np.transpose(outcomes), strict=True))
 
@@ -105,7 +105,7 @@ class Odesa(Method):
         steps = (times_ms[self._asked(times_ms)] * binning.grid[0]).astype(int)
         votes = np.zeros((binning.n_steps, self.n_classes), np.float32)
         np.add.at(votes, (steps[answers >= 0], answers[answers >= 0]), 1)
-        so_far = scores_of(answers, best)[np.searchsorted(steps, np.arange(binning.n_steps), "right")]
+        so_far = _scores(answers, best)[np.searchsorted(steps, np.arange(binning.n_steps), "right")]
         return [
             *traces,
             Trace(
@@ -150,7 +150,7 @@ def outcomes_of(answers: np.ndarray, label: int) -> np.ndarray:
     return np.mean([(answers == label) & (answers >= 0), (answers != label) & (answers >= 0), answers < 0], axis=1)
 
 
-def scores_of(answers: np.ndarray, best: np.ndarray) -> np.ndarray:
+def _scores(answers: np.ndarray, best: np.ndarray) -> np.ndarray:
     """Before the first labelled event and after each: the votes, plus half the mean best match, which settles ties."""
     votes = np.cumsum(answers[:, None] == np.arange(best.shape[1]), axis=0)
     closeness = best.cumsum(axis=0) / np.arange(1, len(best) + 1)[:, None]

@@ -60,14 +60,18 @@ PRESETS = {
         {"epochs": 30, "learning_rate": 0.003} | _AS_PICTURES,
     ),
     "slayer": Preset(
-        "SLAYER: spike-response neurons in steps of 1 ms, whose outputs spike too. Set for N-MNIST.",
+        "SLAYER: spike-response neurons, whose outputs spike too.",
         {"neuron": "srm", "hidden": (256,), "recurrent": False, "tau_mem_ms": 10.0, "surrogate": "slayer"}
         | {"dt_ms": 1.0, "input_gain": 1.0, "dropout": 0.0, "loss": "count", "skip_ms": 0.0}
         | {"epochs": 30, "optimizer": "amsgrad", "learning_rate": 0.04, "clip_norm": 0.0}
         | _AS_PICTURES,
+        {"epochs": 15, "dt_ms": 5.0, "pool": 10, "input_gain": 0.1, "hidden": (128, 128), "delay_ms": (200.0,)}
+        | {"tau_mem_ms": 20.0, "tau_ref_ms": 5.0, "true_count": 30.0, "false_count": 5.0},
     ),
     "odesa": Preset(
-        "ODESA learns event by event, with no gradient: neurons compete, and winners are rewarded. Set for N-MNIST.",
+        "ODESA learns event by event, with no gradient: neurons compete, and winners are rewarded. Best on cameras.",
         {"network": "odesa", "hidden": (16,), "epochs": 3} | _AS_PICTURES | {"shift_pixels": 1.0, "distort": 0.1},
+        {"pool": 10, "window": (15,), "stride": (4,), "context_ms": (20.0, 300.0), "label_ms": 100.0}
+        | {"eta": (2e-5, 0.02), "eta_threshold": (2e-5, 0.02)},
     ),
 }

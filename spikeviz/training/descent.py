@@ -21,7 +21,7 @@ from spikeviz.training.batches import Batch, Feed
 from spikeviz.training.extras import Extras
 from spikeviz.training.learner import Learner
 from spikeviz.training.resident import ResidentFeed
-from spikeviz.training.step import Rule, gradients, metric_names, rates, update
+from spikeviz.training.step import Rule, gradients, is_key, metric_names, rates, update
 
 WARM_UP = 0.05
 PART_SAMPLES, PART_WORK, PART_BYTES, MAX_PARTS = 4, 3e7, 26 * 2**20, 32
@@ -72,21 +72,22 @@ class Descent(Learner):
 
     def restore(self, step: int, arrays: dict[str, np.ndarray]) -> None:
         super().restore(step, arrays)
-        likes, tree = jax.tree.flatten(self._moments)
-        leaves = [
-            arrays[f"optimizer_{i}"]
-            for i in range(sum(name.startswith("optimizer_") and "/" not in name for name in arrays))
-        ]
         if "adam_mean" in arrays:  # before version 4
-            leaves = [np.array(step, np.int32), arrays["adam_mean"], arrays["adam_variance"]]
-        if [(x.shape, x.itemsize) for x in leaves] != [(x.shape, x.itemsize) for x in likes]:
+            adam = np.array(step, np.int32), arrays["adam_mean"], arrays["adam_variance"]
+            arrays = {f"optimizer_{i}": leaf for i, leaf in enumerate(adam)}
+        likes, (leaves, tree) = self._stored(), jax.tree.flatten(self._moments)
+        found = {name: x for name, x in arrays.items() if name.startswith("optimizer_") and "/" not in name}
+        if {name: (x.shape, x.itemsize) for name, x in found.items()} != {
+            name: (x.shape, x.itemsize) for name, x in likes.items()
+        }:
             raise SettingsError("Cannot resume with another optimizer: its state has other shapes than the stored one.")
-        self._moments = jax.tree.unflatten(
-            tree, [leaf.view(like.dtype) for leaf, like in zip(leaves, likes, strict=True)]
-        )
+        values = [found[name].view(like.dtype) for name, like in likes.items()]
+        keyed = [jax.random.wrap_key_data(x) if is_key(leaf) else x for x, leaf in zip(values, leaves, strict=True)]
+        self._moments = jax.tree.unflatten(tree, keyed)
 
     def _stored(self) -> dict[str, Any]:
-        return {f"optimizer_{i}": leaf for i, leaf in enumerate(jax.tree.leaves(self._moments))}
+        leaves = enumerate(jax.tree.leaves(self._moments))
+        return {f"optimizer_{i}": jax.random.key_data(leaf) if is_key(leaf) else leaf for i, leaf in leaves}
 
     def _gradients(self, params: Params, parts: list[Callable[[], Batch]]) -> Iterator[Any]:
         network, whole_hz = self._network, None

@@ -74,7 +74,7 @@ class Rule:
     def first_moments(self, params: Params) -> Any:
         learnt = split(params)[0]
         if self.own:
-            return jax.tree.map(np.asarray, self.own.init(learnt))
+            return jax.tree.map(lambda x: x if is_key(x) else np.asarray(x), self.own.init(learnt))
         vector = jax.ShapeDtypeStruct((sum(leaf.size for leaf in jax.tree.leaves(learnt)),), np.float32)
         return jax.tree.map(
             lambda x: np.zeros(x.shape, x.dtype), jax.eval_shape(DIRECTIONS[self.optimizer].init, vector)
@@ -95,7 +95,9 @@ def update(
     before, unravel = ravel_pytree(learnt)
     grads = grads if free is None else jnp.where(free, grads, 0)
     if rule.own:
-        changes, moments = rule.own.update(unravel(grads), moments, learnt)
+        changes, moments = optax.with_extra_args_support(rule.own).update(
+            unravel(grads), moments, learnt, value=metrics[0]
+        )
         vector = ravel_pytree(optax.apply_updates(learnt, changes))[0]
     else:
         grads, _ = optax.clip_by_global_norm(clip_norm).update(grads.astype(jnp.float32), optax.EmptyState())
@@ -105,6 +107,10 @@ def update(
     vector = vector if free is None else jnp.where(free, vector, before)
     after = rule.network.constrain(unravel(vector)) | parts[-1][2]
     return after, moments, jnp.where(jnp.isfinite(vector).all(), metrics, jnp.nan)
+
+
+def is_key(x: Any) -> bool:
+    return jax.dtypes.issubdtype(jax.typeof(x).dtype, jax.dtypes.prng_key)
 
 
 def _weighted(weights: jax.Array, values: jax.Array) -> jax.Array:

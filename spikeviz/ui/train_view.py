@@ -144,10 +144,11 @@ class TrainView(View):
             return f"Press Train to learn the {data.split!r} split of {data.title}.{past}"
         train, validation, description = run.parts
         held = f"{len(validation):,} samples ({description})" if validation else description
+        where = f"on the {run.device}, " if run.device else ""
         saved = f" Saved in {run.path}" if self.state.catalog.trusted else ""
         return (
             f"Learning from {len(train):,} samples of {train.title}, {train.split!r} split, "
-            f"{f'on the {run.device}, ' * bool(run.device)}cut at {run.config.duration_ms:g} ms. Validation: {held}.{saved}"
+            f"{where}cut at {run.config.duration_ms:g} ms. Validation: {held}.{saved}"
         )
 
     def _set(self, name: str, value: Any) -> None:

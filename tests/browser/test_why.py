@@ -137,3 +137,19 @@ def test_the_neuron_lab(visit, address):
     wait_for_points(page, "Input spikes", 21)
     go_to(page, "Data")
     wait_for_points(page, "one dot for each")
+
+
+def test_odesa_trains_and_opens_in_the_same_views(visit, address):
+    page = visit(f"{address}?view=Train&epochs=1&hidden=4")
+    press(page, "odesa")
+    expect(page.get_by_text("ODESA learns event by event")).to_be_visible()
+    press(page, "Train")
+    wait_for_points(page, "What the classifier does", 20)
+    expect(page.get_by_text(re.compile("Done: .*correct"))).to_be_visible()
+    press(page, "Look inside")
+    wait_for_points(page, "Matches with each event", 1000)
+    press(page, "Features")
+    wait_for_points(page, "Input weights of layer 1")
+    page.locator("select:visible", has_text="classifier").select_option("classifier")
+    wait_for_points(page, "Winners of classifier")
+    wait_for_points(page, "Input weights of classifier")

@@ -58,6 +58,12 @@ def test_it_solves_a_task_that_only_spike_order_can(hidden):
     np.testing.assert_allclose(run.batches[["correct", "wrong", "no_spike"]].sum(axis=1), 1)
 
 
+def test_the_training_accuracy_is_not_helped_by_a_samples_own_labels(toy):
+    shuffled = sv.load(list(toy), labels=np.random.default_rng(0).integers(4, size=len(toy)))
+    row = sv.train(shuffled, "odesa", hidden=(), eta=0.2, epochs=1, progress=False).history.iloc[0]
+    assert row["correct"] > 0.6 and row["accuracy"] < 0.4
+
+
 def test_a_recording_has_each_event_and_gives_the_scores(methods, toy):
     model, sample = methods["odesa"].model, toy[5]
     recording = model.record(sample)

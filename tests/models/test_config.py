@@ -35,7 +35,7 @@ def test_every_choice_is_implemented():
 
 
 def test_the_manual_lists_every_setting():
-    manual = (Path(__file__).parents[2] / "docs" / "training.md").read_text()
+    manual = "".join((Path(__file__).parents[2] / "docs" / page).read_text() for page in ("training.md", "methods.md"))
     assert [name for name in sv.Config.names(*GROUPS) if f"`{name}`" not in manual] == []
 
 
@@ -70,4 +70,4 @@ def test_a_shorter_step_gets_a_larger_gain_so_that_the_neurons_still_fire():
 @pytest.mark.parametrize("name", PRESETS)
 def test_a_presets_settings_for_speech_are_valid(name):
     assert dict(sv.Config.of(name, **PRESETS[name].for_speech)).items() >= PRESETS[name].for_speech.items()
-    assert not PRESETS[name].settings.keys() & PRESETS[name].for_speech.keys()
+    assert sv.Config.of(name).suited_to(sv.load("demo")).model_dump().items() >= PRESETS[name].for_speech.items()

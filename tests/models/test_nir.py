@@ -120,7 +120,8 @@ def test_graphs_follow_nirs_equations(tmp_path, loop):
 )
 def test_a_round_trip_keeps_the_spikes(toy, tmp_path, capsys, options):
     run = sv.train(toy, "lif", epochs=2, progress=False, **{"hidden": 16} | options)
-    assert main(["export", str(run.path), "--out", str(path := tmp_path / "a.nir")]) == 0
+    path = tmp_path / "a.nir"
+    assert main(["export", str(run.path), "--out", str(path)]) == 0
     graph, again, dt = nir.read(path), sv.load_model(path), options["dt_ms"] / 1000
     tau = getattr(graph.nodes["layer_0"], "tau_mem", None) if "neuron" not in options else graph.nodes["layer_0"].tau
     np.testing.assert_allclose(tau, 0.020 + dt / 2, rtol=0.01)

@@ -62,9 +62,9 @@ def test_scores_and_averages_render(run, toy):
 
 
 @pytest.fixture(scope="module")
-def every_plot(run, toy):
+def every_plot(run, methods, toy):
     """Two of each, which differ in their data."""
-    model, some = run.model, toy[:40]
+    model, some, odesa = run.model, toy[:40], methods["odesa"]
     activity = sv.analysis.hidden_activity(model, some)
     places = sv.analysis.activity_map(activity)
 
@@ -89,6 +89,12 @@ def every_plot(run, toy):
             sv.plots.neuron_shares(sv.analysis.neuron_shares(model, sample)),
             sv.plots.score_curves(sv.analysis.removal_curves(model, sample)),
             sv.plots.input_weights(detail),
+            sv.plots.features(sv.analysis.Features("a", np.arange(i, i + 90.0).reshape(5, 2, 3, 3) % 7, True)),
+            sv.plots.features(sv.analysis.features(run.model_at(run.checkpoints[i]))),
+            sv.plots.delays(sv.analysis.delays(methods["delays"]), epochs=5 + i),
+            sv.plots.batch_curve(odesa.batches[: 9 + i], odesa.history, "outcomes"),
+            *traces.stack(odesa.model.record(sample), 0, [1, 2], {})[1:4],
+            traces.stack(methods["gru"].model.record(sample), 0, [1], {})[1],
             sv.plots.class_rates(activity, i),
             sv.plots.activity_map(places, "speaker" if i else "class", marked=i),
             sv.plots.through_training(sv.analysis.through_training(run, sample), marked=i),
@@ -114,7 +120,11 @@ def described(figure):
             if name == "line_color" and count and isinstance(glyph, Line):
                 parts += [glyph.line_width, glyph.line_dash]
             parts.append(np.asarray(data[value] if value in data else [value] * count).tolist())
-        parts += [glyph.color_mapper.high, list(glyph.color_mapper.palette)] if hasattr(glyph, "color_mapper") else []
+        parts += (
+            [glyph.color_mapper.low, glyph.color_mapper.high, list(glyph.color_mapper.palette)]
+            if hasattr(glyph, "color_mapper")
+            else []
+        )
     return parts
 
 

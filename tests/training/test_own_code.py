@@ -1,6 +1,7 @@
 import logging
 from dataclasses import replace
 
+import haiku as hk
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -12,6 +13,8 @@ from tests import networks
 
 QUICK = {"progress": False, "epochs": 2}
 PLAIN = {"network": networks.bare, "stretch": 0, "mask": 0, "input_gain": 1, "validation": "none", "progress": False}
+
+NOISY = optax.chain(optax.add_noise(1e-4, 0.5, key=0), optax.adamw(optax.cosine_decay_schedule(0.01, 14)))
 
 
 def hinge(output, labels):
@@ -44,6 +47,18 @@ def test_a_haiku_function_learns_and_is_saved_without_its_code(methods, toy, tmp
     np.testing.assert_allclose(
         model.embeddings(test)[3], spikes.mean(axis=0) * (100 if name == "spyx" else 1), atol=1e-4
     )
+
+
+def test_a_function_may_call_back_into_python_and_use_half_floats(toy):
+    calls = []
+
+    def odd(rasters):
+        jax.debug.callback(calls.append, rasters.sum())
+        return hk.Linear(4)(rasters.astype(jnp.bfloat16))
+
+    run = sv.train(toy, network=odd, **QUICK)
+    np.testing.assert_array_equal(sv.load_model(run.path, network=odd).scores(toy), run.model.scores(toy))
+    assert max(calls) > 0
 
 
 def test_traces_have_their_own_names_and_times(methods, toy):
@@ -82,7 +97,7 @@ def test_an_own_loss_and_optimiser_make_the_step_that_plain_jax_makes(toy):
     [
         {
             "network": networks.normalised,
-            "optimizer": optax.adamw(optax.cosine_decay_schedule(0.01, 14)),
+            "optimizer": NOISY,
             "loss": hinge,
         },
         {"preset": "odesa", "hidden": 4},

@@ -40,7 +40,8 @@ def test_the_curves_and_the_report_are_of_what_a_run_measures(methods, name, lea
     view = shown(sv.ui.RunView(run := methods[name]))
     assert title_of(view.loss.plot).startswith(lead) and list(view.choice.options) == others
     titles = set()
-    for view.choice.value in view.choice.options.values():
+    for metric in view.choice.options.values():
+        view.choice.value = metric
         titles.add(title_of(settle(view).other.plot))
     assert len(titles) == len(others) and not view.state.error
     assert lead in report_html(run) and not sv.analysis.diagnose(run).findings

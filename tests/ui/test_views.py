@@ -74,10 +74,12 @@ def test_a_bad_setting_is_shown_and_the_app_carries_on(toy):
 
 def test_the_form_offers_every_setting_of_every_preset(toy):
     view = shown(sv.ui.TrainView(toy))
-    for view.preset.value in view.preset.options:
-        for view.group.value in view.group.options.values():
-            values = {name: widget.value for name, widget in view.form.widgets.items()}
-        assert sv.Config.of(view.preset.value, **values) == sv.Config.of(view.preset.value)
+    for preset in view.preset.options:
+        view.preset.value = preset
+        for group in view.group.options.values():
+            view.group.value = group
+        values = {name: widget.value for name, widget in view.form.widgets.items()}
+        assert sv.Config.of(preset, **values) == sv.Config.of(preset)
     assert set(sv.Config.names(*GROUPS)) - set(values) == {"target_ms"}
     view.preset.value, view.group.value = "slayer", "Loss"
     view.form.widgets["loss"].value = "time"

@@ -12,7 +12,7 @@ import numpy as np
 
 from spikeviz.errors import SettingsError, StorageError
 from spikeviz.models.config import Config
-from spikeviz.models.container import reading
+from spikeviz.models.container import check_format, reading
 from spikeviz.models.model import Model
 from spikeviz.models.nir.graph import FIELDS, INPUT, OUTPUT, Edge, Node
 from spikeviz.models.settings import NIR
@@ -22,6 +22,7 @@ KNOWN = {"Linear": "linear", "Affine": "linear", "Scale": "scale", "Threshold": 
 KNOWN |= dict.fromkeys(("LIF", "CubaLIF", "IF"), "spiking") | dict.fromkeys(("LI", "CubaLI", "I"), "leaky")
 KNOWN |= dict.fromkeys(("Input", "Output", "Flatten"), "wire")
 STEPS, MOST_BYTES, MOST_NODES = 1000, 2**30, 500
+FORMAT, VERSION = "NIR file", 1
 ABOUT = "spikeviz"
 """The key of our own part of a graph's metadata."""
 
@@ -29,17 +30,18 @@ ABOUT = "spikeviz"
 def read_nir(path: Path, class_names: Any = None, **options: Any) -> Model:
     if strangers := options.keys() - set(OPTIONS):
         raise SettingsError(f"A NIR file takes no {min(strangers)!r}. It takes: {', '.join(OPTIONS)}, class_names.")
-    with reading(path, "NIR file"):
+    with reading(path, FORMAT):
         graph = _opened(path)
         metadata = graph.metadata if isinstance(graph.metadata, dict) else {}
         about = json.loads(metadata.get(ABOUT, "{}"))
+        check_format(path, {"format": FORMAT, "version": about.get("version", VERSION)}, FORMAT, VERSION)
         stored = {name: about[name] for name in about.keys() & OPTIONS}
         trained_on = np.asarray(metadata.get(f"{ABOUT}_trained_on", []), np.uint64)
     settings: dict[str, Any] = {"loss": "integral", "skip_ms": 0, "pool": 1, "input_gain": 1} | stored | options
     if settings.get("dt_ms") is None:
         raise SettingsError(f"{path.name} does not say which time step it was made for. Pass dt_ms (--dt-ms).")
     config = Config.of(network=NIR, **settings)
-    with reading(path, "NIR file"):
+    with reading(path, FORMAT):
         nodes, edges = _flattened(graph, path)
         params = {name: _one_step(name, node, config.dt_ms) for name, node in nodes.items()}
         outline = _outline(nodes, edges, params, path)

@@ -12,7 +12,7 @@ import numpy as np
 from spikeviz.errors import SettingsError
 from spikeviz.models.config import Config
 from spikeviz.models.delays import whole_steps
-from spikeviz.models.nir.reading import ABOUT
+from spikeviz.models.nir.reading import ABOUT, VERSION
 from spikeviz.models.settings import NIR, OWN
 from spikeviz.storage import atomic
 
@@ -58,7 +58,7 @@ def write_nir(model: "Model", path: Path) -> None:
     about |= {"class_names": model.class_names} if model.named else {}
     metadata = {
         "dt": config.dt_ms / 1000,
-        ABOUT: json.dumps(about | {"version": 1}),
+        ABOUT: json.dumps(about | {"version": VERSION}),
         f"{ABOUT}_trained_on": model.trained_on,
     }
     graph = nir.NIRGraph(chain | {f"{name}_rec": node for name, node in loops.items()}, edges, metadata)
