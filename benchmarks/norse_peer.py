@@ -13,13 +13,18 @@ import numpy as np
 import torch
 
 graph, rasters, dt_ms, out = sys.argv[1:]
-network, rasters = norse.torch.from_nir(nir.read(graph), dt=float(dt_ms) / 1000), np.load(rasters)
+graph, rasters, dt = nir.read(graph), np.load(rasters), float(dt_ms) / 1000
+# Norse 1.1 passes over LI nodes without a word, so its own cell for them is added here.
+rate = torch.tensor(1 / graph.nodes["readout"].tau, dtype=torch.float32)
+leak = norse.torch.LIBoxCell(norse.torch.LIBoxParameters(rate), dt=dt)
+network = norse.torch.from_nir(graph, dt=dt)
 started, readouts = time.perf_counter(), []
 with torch.no_grad():
     for first in range(0, len(rasters), 256):
-        state, steps = None, []
+        state, leaked, steps = None, None, []
         for counts in rasters[first : first + 256].swapaxes(0, 1):
-            readout, state = network(torch.tensor(counts, dtype=torch.float32), state)
+            drive, state = network(torch.tensor(counts, dtype=torch.float32), state)
+            readout, leaked = leak(drive, leaked)
             steps.append(readout.numpy())
         readouts.append(np.stack(steps, axis=1))
 seconds = time.perf_counter() - started

@@ -124,6 +124,7 @@ def test_a_round_trip_keeps_the_spikes(toy, tmp_path, capsys, options):
     assert main(["export", str(run.path), "--out", str(path)]) == 0
     graph, again, dt = nir.read(path), sv.load_model(path), options["dt_ms"] / 1000
     tau = getattr(graph.nodes["layer_0"], "tau_mem", None) if "neuron" not in options else graph.nodes["layer_0"].tau
+    assert graph.edges[-1] == ("readout", "output")
     np.testing.assert_allclose(tau, 0.020 + dt / 2, rtol=0.01)
     for ours, theirs in zip(run.model.recordings(toy[:16]), again.recordings(toy[:16]), strict=True):
         for a, b in zip(ours.layers, theirs.layers, strict=True):

@@ -137,7 +137,12 @@ def _one_step(name: str, node: Any, dt_ms: float) -> dict[str, np.ndarray]:
         synapse = share("tau_syn") if "tau_syn" in given else 1
         leak = next((share(field) for field in ("tau", "tau_mem") if field in given), None)
         values = {"synapse": 1 - synapse, "w_in": synapse * given.get("w_in", 1), "rest": given.get("v_leak", 0)}
-        values |= {"decay": 1, "gain": node.r} if leak is None else {"decay": 1 - leak, "gain": leak * node.r}
+        # The gain comes from the rounded decay, as in our own layers, so that an export comes back bit for bit.
+        values |= (
+            {"decay": 1, "gain": node.r}
+            if leak is None
+            else {"decay": 1 - leak, "gain": (1 - np.float32(1 - leak)) * node.r}
+        )
         values |= {"reset": given.get("v_reset", 0), "threshold": given.get("v_threshold", 0)}
         values = dict(zip(values, np.broadcast_arrays(*values.values()), strict=True))
     values = {

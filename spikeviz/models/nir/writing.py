@@ -52,7 +52,8 @@ def write_nir(model: "Model", path: Path) -> None:
         if "w_rec" in values:
             loops[module] = nir.Linear(values["w_rec"].T)
     chain["output"] = nir.Output(np.array([len(model.class_names)]))
-    edges = [*pairwise(chain), *(edge for name in loops for edge in ((name, f"{name}_rec"), (f"{name}_rec", name)))]
+    # The loops go first, because NIRTorch takes the last node that it reaches to be the output.
+    edges = [*(edge for name in loops for edge in ((name, f"{name}_rec"), (f"{name}_rec", name))), *pairwise(chain)]
     about: dict[str, Any] = config.model_dump(include={"dt_ms", "duration_ms", "skip_ms", "loss"})
     about |= {"loss": "integral"} if config.spiking_outputs else {}
     about |= {"class_names": model.class_names} if model.named else {}
