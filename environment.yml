@@ -33,6 +33,7 @@ dependencies:
   - soxr-python>=0.4
   - tqdm
   - dm-haiku>=0.0.17
+  - distributed>=2025.1
   - pip
   - pip:
       - -e .

@@ -35,6 +35,8 @@ if TYPE_CHECKING:
     from spikeviz.models.neurons import Neuron as Neuron
     from spikeviz.models.own import Spikes as Spikes
     from spikeviz.reporting import save_report as save_report
+    from spikeviz.sweeps.api import load_sweep as load_sweep
+    from spikeviz.sweeps.api import sweep as sweep
     from spikeviz.training.run import Run as Run
     from spikeviz.ui import explore as explore
 
@@ -52,9 +54,11 @@ _HOMES = {
     "load": "data.loading",
     "load_model": "api",
     "load_run": "api",
+    "load_sweep": "sweeps.api",
     "rasterize": "data.binning",
     "save_report": "reporting",
     "simulate": "models.lab",
+    "sweep": "sweeps.api",
     "train": "api",
     "unpack": "data.binning",
 }

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from spikeviz.data.dataset import Dataset
 from spikeviz.errors import SettingsError
 from spikeviz.models.config import Config
-from spikeviz.models.own import KEYWORDS, Own
+from spikeviz.models.own import KEYWORDS, Own, take_code
 from spikeviz.notebook import kernel
 from spikeviz.training.extras import Extras, weights_by_row
 from spikeviz.training.folder import PRETRAINED, RunFolder
@@ -55,13 +55,13 @@ def train(
     Raises:
         TrainingError: If the loss became NaN. Its `run` has the last good weights.
     """
-    path, before = None if out is None else _path(out), None
-    code = {name: settings.pop(name) for name in KEYWORDS if not isinstance(settings.get(name, ""), str)}
+    path, before = None if out is None else as_path(out), None
+    code = take_code(settings)
     validation = settings.pop("validation") if isinstance(settings.get("validation"), Dataset) else None
     first = None if start is None else _model_to_start(start, code)
-    if resume:
-        if path is None:
-            raise SettingsError("To resume, name the run's folder as out.")
+    if resume and path is None:
+        raise SettingsError("To resume, name the run's folder as out.")
+    if resume and path and ((path / "run.json").exists() or not RunFolder(path).unborn):
         before = RunFolder(path).about()["config"]
         settings = before.model_dump(exclude={"preset", "passed"}) | settings
     elif first:
@@ -125,7 +125,7 @@ def load_model(path: str | os.PathLike[str], **options: Any) -> "Model":
         return read_nir(path, **options)
     if strangers := options.keys() - set(KEYWORDS):
         raise SettingsError(f"{min(strangers)} is for NIR files. A model that spikeviz saved has its own settings.")
-    return Model.load(RunFolder(path).latest() if path.is_dir() else path, Own.of(**options))
+    return Model.load(RunFolder(path).latest()[0] if path.is_dir() else path, Own.of(**options))
 
 
 def _model_to_start(start: Any, code: dict[str, Any]) -> "Model":
@@ -135,10 +135,10 @@ def _model_to_start(start: Any, code: dict[str, Any]) -> "Model":
 
 
 def _stored(path: str | os.PathLike[str]) -> Path:
-    return PRETRAINED if path == PRETRAINED.name and not _path(path).exists() else _path(path)
+    return PRETRAINED if path == PRETRAINED.name and not as_path(path).exists() else as_path(path)
 
 
-def _path(path: str | os.PathLike[str]) -> Path:
+def as_path(path: str | os.PathLike[str]) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise SettingsError(f"Expected a path, not {type(path).__name__}.")
     return Path(path).expanduser().absolute()

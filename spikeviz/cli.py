@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import re
+import signal
 import sys
 from dataclasses import asdict, replace
 from typing import Any
@@ -52,6 +54,43 @@ def train(data: str, split: str | None, limit: int | None, reading: Options, **o
     lost = f"Of {cost.spikes:,} training spikes, binning cropped {cost.cropped:,} and merged {cost.merged:,}."
     about = f"Data: {run.parts.train.title}. Validation: {run.validation_description}."
     return result, f"{table}\n\n{about}\n{lost}\nSaved in {run.path}"
+
+
+def sweep(
+    data: str, split: str | None, limit: int | None, reading: Options, vary: list[list[str]], folds: Any, **options: Any
+) -> Result:
+    """Train over a grid or a random search of settings, and rank them by validation."""
+    origin, space = locate(data, reading), {name.replace("-", "_"): _values(values) for name, *values in vary}
+    dataset = origin.open(split or origin.own_split or "train").select(limit=limit)
+    found = sv.sweep(dataset, space, folds="speakers" if folds in ([], ["speakers"]) else folds, **options)
+    ranking, trials = found.ranking, found.trials
+    errors = [f"Trial {i} failed: {error}" for i, error in trials["error"].dropna().items()]
+    if len(errors) == len(trials):
+        raise sv.SpikevizError(f"Every trial failed. {errors[0]}")
+    trials["path"] = [str(found.path_of(i)) if found.path_of(i).is_dir() else None for i in trials.index]
+    tables = {"ranking": ranking.table, "trials": trials}
+    result = {name: json.loads(table.reset_index().to_json(orient="records")) for name, table in tables.items()}
+    about = f"The best settings' first run is {found.best.path}"
+    return result | {"path": str(found.path)}, "\n".join(
+        [repr(ranking), "", *errors[:10], about, f"Saved in {found.path}"]
+    )
+
+
+def _values(texts: list[str]) -> Any:
+    """A list, or one range: LOW..HIGH, or LOW..HIGH:log."""
+    if not (span := len(texts) == 1 and re.fullmatch(r"(-?[\d.e-]*\d)\.\.(-?[\d.e-]+)(:log)?", texts[0])):
+        return texts
+    from scipy import stats
+
+    try:
+        low, high = float(span[1]), float(span[2])
+    except ValueError:
+        low = high = 0
+    if not low < high or (span[3] and low <= 0):
+        raise sv.SettingsError(f"The range {texts[0]} must run from a lower number to a higher, and above 0 for :log.")
+    if span[3]:
+        return stats.loguniform(low, high)
+    return stats.randint(int(low), int(high) + 1) if (span[1] + span[2]).isdigit() else stats.uniform(low, high - low)
 
 
 def evaluate(run: str, data: str, split: str | None, reading: Options, **nir: float) -> Result:
@@ -111,8 +150,10 @@ def _to_score(data: str, split: str | None, reading: Options) -> "sv.Dataset":
 
 
 def main(argv: list[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
-    options = vars(_parser(with_settings=argv[:1] == ["train"]).parse_args(argv))
+    if argv is None:
+        argv = sys.argv[1:]
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cluster's time limit saves a run as Ctrl-C does
+    options = vars(_parser(with_settings=argv[:1] in (["train"], ["sweep"])).parse_args(argv))
     command, as_json = options.pop("command"), options.pop("json", False)
     try:
         if "time_unit" in options:
@@ -141,7 +182,7 @@ def _parser(*, with_settings: bool) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="spikeviz", description="See a spiking network learn.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     sub = {}
-    for command in (explore, info, train, evaluate, predict, report, export, encode):
+    for command in (explore, info, train, sweep, evaluate, predict, report, export, encode):
         sub[command.__name__] = commands.add_parser(command.__name__, help=command.__doc__, description=command.__doc__)
         sub[command.__name__].set_defaults(command=command)
 
@@ -159,7 +200,9 @@ def _parser(*, with_settings: bool) -> argparse.ArgumentParser:
         add("--duration-ms", type=float, metavar="N", help="how long it runs; the default is 1,000 steps")
         add("--pool", type=int, metavar="N", help="neighbouring channels to add up")
         add("--binary", action="store_true", help="clip each bin's count to 0 or 1")
-    for name, default in (("info", "train"), ("train", "train"), ("evaluate", "test"), ("predict", "test")):
+    for name, default in (
+        dict.fromkeys(("info", "train", "sweep"), "train") | dict.fromkeys(("evaluate", "predict"), "test")
+    ).items():
         sub[name].add_argument("data", metavar="DATA", help=DATA_HELP)
         sub[name].add_argument("--split", help=f"the default is a file's own split, and otherwise {default}")
     for name in sub.keys() - {"explore"}:
@@ -200,8 +243,26 @@ def _parser(*, with_settings: bool) -> argparse.ArgumentParser:
     add("--resume", action="store_true", help="go on with the run in --out")
     add("--start", metavar="MODEL", help="a run or a saved model, whose weights to begin with")
     add("--limit", type=int, help="use at most this many samples")
-    if with_settings:  # the other commands start sooner without them
-        _add_settings(sub["train"])
+
+    add = sub["sweep"].add_argument
+    add(
+        "--vary",
+        nargs="+",
+        action="append",
+        default=[],
+        metavar=("SETTING", "VALUE"),
+        help="or a range, LOW..HIGH[:log]",
+    )
+    add("--random", type=int, metavar="N", help="draw N combinations, in place of trying all")
+    add("--seeds", type=int, default=1, metavar="N")
+    add("--folds", nargs="*", metavar="SPEAKER", help="leave each speaker out in turn, or each of these")
+    add("--scheduler", dest="client", metavar="ADDRESS", help="Dask's; the default is this machine's cores")
+    add("--preset", default=argparse.SUPPRESS, help=", ".join(PRESETS))
+    add("--out", metavar="SWEEP", help="a new folder for the sweep")
+    add("--resume", action="store_true", help="go on with the sweep in --out, which had the same flags")
+    add("--limit", type=int, help="use at most this many samples")
+    for name in ("train", "sweep") * with_settings:  # the other commands start sooner without them
+        _add_settings(sub[name])
     return parser
 
 

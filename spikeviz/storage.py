@@ -11,6 +11,8 @@ import platformdirs
 
 from spikeviz.errors import StorageError
 
+PARTIAL = ".partial"
+
 
 def home() -> Path:
     """The folder for downloads, caches and runs. `SPIKEVIZ_HOME` moves it."""
@@ -34,7 +36,7 @@ def writing(path: Path) -> Iterator[None]:
 @contextmanager
 def atomic(path: Path) -> Iterator[BinaryIO]:
     """Open a file that appears at `path` whole, or not at all."""
-    partial = path.parent / f".{secrets.token_hex(8)}.partial"
+    partial = path.parent / f".{secrets.token_hex(8)}{PARTIAL}"
     try:
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)

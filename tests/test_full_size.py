@@ -103,6 +103,7 @@ def test_notebooks_run_with_no_data_and_no_network(home, path, tmp_path):
         "methods",
         "own-models",
         "nir",
+        "sweeps",
     ],
 )
 def test_the_manuals_examples_run(shd_by_name, real, page, tmp_path, monkeypatch):

@@ -51,6 +51,15 @@ def test_a_run_of_format_4_still_opens_and_resumes(toy, tmp_path, name):
     assert (saved.status, sv.train(toy, out=saved.path, resume=True, progress=False).status) == ("stopped", "done")
 
 
+def test_a_sweep_of_format_1_still_opens_and_resumes(toy, tmp_path):
+    saved = sv.load_sweep(shutil.copytree(STORED / "sweep-v1", tmp_path / "sweep"))
+    assert saved.trials["status"].tolist() == ["done", "failed"] and saved.best.config.validation_speakers == (2,)
+    again = sv.sweep(
+        toy, {"frozen": ["", "x"]}, folds=[2], hidden=4, epochs=1, out=saved.path, resume=True, progress=False
+    )
+    assert again.trials.equals(saved.trials)
+
+
 def test_a_nir_export_of_format_1_still_opens(toy):
     evaluation = sv.load_model(STORED / "export-v1.nir").evaluate(toy)
     assert (evaluation.class_names, evaluation.trained_on) == (toy.class_names, 200) and evaluation.accuracy > 0.9

@@ -16,6 +16,7 @@ from spikeviz.analysis.hidden import (
 )
 from spikeviz.analysis.learning import Progression, compare_runs, through_training
 from spikeviz.analysis.learnt import Delays, Features, delays, features
+from spikeviz.analysis.ranking import Ranking
 from spikeviz.analysis.rasters import BinningCost, binning_cost, class_averages, event_counts
 from spikeviz.analysis.recording import Recording, Trace
 from spikeviz.analysis.scoring import ScoreCurves, robustness
@@ -40,6 +41,7 @@ __all__ = [
     "NeuronTrace",
     "NeuronTrial",
     "Progression",
+    "Ranking",
     "Recording",
     "Reverse",
     "ScoreCurves",

@@ -1,6 +1,6 @@
 """How a run changed, and how runs differ."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -8,11 +8,13 @@ import numpy as np
 
 from spikeviz.analysis.recording import softmax
 from spikeviz.data.sample import Sample
+from spikeviz.errors import SettingsError, StorageError
 from spikeviz.progress import in_stages
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from spikeviz.models.model import Model
     from spikeviz.training.run import Run
 
 MOST_CHECKPOINTS = 40
@@ -40,17 +42,26 @@ class Progression:
 
 def through_training(run: "Run", sample: Sample) -> Progression:
     """Run `sample` with each checkpoint's weights."""
-    latest, steps = run.model.record(sample), spread_checkpoints(run)
-    scores = np.array(in_stages(lambda step: run.model_at(step).record(sample).scores.copy(), steps))
+    latest, found = run.model.record(sample), at_checkpoints(run, lambda model: model.record(sample).scores.copy())
+    steps, scores = list(found), np.array(list(found.values()))
     return Progression(
         sample, latest.label, latest.class_names, steps, np.divide(steps, run.log.steps_per_epoch), scores
     )
 
 
-def spread_checkpoints(run: "Run") -> list[int]:
-    """Of a long run, `MOST_CHECKPOINTS` that are evenly spaced."""
-    steps = run.checkpoints
-    return [steps[i] for i in np.unique(np.linspace(0, len(steps) - 1, MOST_CHECKPOINTS).round().astype(int))]
+def at_checkpoints(run: "Run", measure: Callable[["Model"], Any]) -> dict[int, Any]:
+    """By step, for at most `MOST_CHECKPOINTS`. One that is damaged, or that the run has just pruned, is left out."""
+    steps, found = run.checkpoints, {}
+
+    def visit(i: int) -> None:
+        try:
+            model = run.model_at(steps[i])
+        except (SettingsError, StorageError):
+            return
+        found[steps[i]] = measure(model)
+
+    in_stages(visit, np.unique(np.linspace(0, len(steps) - 1, MOST_CHECKPOINTS).round().astype(int)))
+    return found
 
 
 def compare_runs(runs: "Sequence[Run] | Mapping[str, Run]") -> "pd.DataFrame":

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from spikeviz.analysis.hidden import index_in
-from spikeviz.analysis.learning import spread_checkpoints
+from spikeviz.analysis.learning import at_checkpoints
 from spikeviz.errors import SettingsError
-from spikeviz.progress import in_stages
 
 if TYPE_CHECKING:
     from spikeviz.models.model import Model
@@ -54,6 +53,6 @@ def delays(run: "Run") -> Delays:
     """Each neuron's delay at a run's checkpoints."""
     if not run.model.delays_ms:
         raise SettingsError("This run learns no delays. Train with delay_ms or input_delay_ms.")
-    found = in_stages(lambda step: run.model_at(step).delays_ms, steps := spread_checkpoints(run))
-    each = {name: np.array([one[name] for one in found]) for name in found[0]}
-    return Delays(np.divide(steps, run.log.steps_per_epoch), each)
+    found = at_checkpoints(run, lambda model: model.delays_ms)
+    each = {name: np.array([one[name] for one in found.values()]) for name in found[min(found)]}
+    return Delays(np.divide(list(found), run.log.steps_per_epoch), each)

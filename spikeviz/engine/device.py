@@ -4,6 +4,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import chain
 from typing import TypeVar
 
@@ -14,10 +16,27 @@ _Out = TypeVar("_Out")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _THREADS = ThreadPoolExecutor(max(CORES, 2), thread_name_prefix="spikeviz-engine")
+_ALONE = ContextVar("alone", default=False)
+
+
+def cores() -> int:
+    return 1 if _ALONE.get() else CORES
+
+
+@contextmanager
+def on_one_core() -> Iterator[None]:
+    """For work in this thread, and for runs that it starts."""
+    token = _ALONE.set(True)
+    try:
+        yield
+    finally:
+        _ALONE.reset(token)
 
 
 def side_by_side(function: Callable[[_In], _Out], items: Iterable[_In]) -> Iterator[_Out]:
     """`map`, on a thread for each core."""
+    if _ALONE.get():
+        return iter([jax.block_until_ready(function(item)) for item in items])
     return _THREADS.map(lambda item: jax.block_until_ready(function(item)), items)
 
 
@@ -26,7 +45,7 @@ def ahead(function: Callable[[_In], _Out], items: Iterable[_In]) -> Iterator[_Ou
     pending: deque[Iterator[_Out]] = deque()
     for item in items:
         pending.append(side_by_side(function, [item]))
-        if len(pending) > CORES:
+        if len(pending) > cores():
             yield from pending.popleft()
     yield from chain.from_iterable(pending)
 

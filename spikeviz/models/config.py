@@ -14,7 +14,7 @@ from spikeviz.errors import SettingsError
 from spikeviz.models.presets import PRESETS
 from spikeviz.models.settings import GROUPS, OWN, Settings
 
-MAX_STEP_BYTES = 4 * 2**30
+MAX_STEP_GIB = 4
 _OF_HIDDEN = ("delay_ms", "window", "stride", "trace_ms")
 _OF_ALL = ("context_ms", "eta", "eta_threshold", "threshold_open")
 _FOR = {
@@ -150,22 +150,26 @@ class Config(Settings):
         """Fill in every setting that comes from the data, and refuse a run too large for memory."""
         return self.suited_to(data)._filled(data)
 
+    def check_memory(self, data: Dataset, most_gib: float) -> None:
+        """The binning must have been filled in."""
+        (steps, inputs), samples = self.binning().shape(data.n_channels), min(self.batch_size, len(data))
+        sizes = [inputs, *self.hidden, len(data.class_names)]
+        weights = sum(a * b + self.recurrent * b * b for a, b in zip(sizes, self.hidden, strict=False))
+        gib = 4 * (steps * samples * (3 * inputs + 10 * sum(sizes[1:])) + 10 * weights) / 2**30
+        if gib > most_gib and "binned" in self.traits:
+            raise SettingsError(
+                f"One training step would need about {gib:,.1f} GiB, and the limit is {most_gib:g}. "
+                "Lower batch_size, hidden or duration_ms, or raise dt_ms or pool."
+            )
+
     def _filled(self, data: Dataset) -> "Config":
         binning = self.binning(data)
-        steps, inputs = binning.shape(data.n_channels)
-        sizes = [inputs, *self.hidden, len(data.class_names)]
         if late := [ms for ms in self.target_ms if ms >= binning.duration_ms]:
             raise SettingsError(
                 f"A target at {late[0]:g} ms is past the end. Raise duration_ms from {binning.duration_ms:g}."
             )
-        weights = sum(a * b + self.recurrent * b * b for a, b in zip(sizes, self.hidden, strict=False))
-        needed = 4 * (steps * self.batch_size * (3 * inputs + 10 * sum(sizes[1:])) + 10 * weights)
-        if needed > MAX_STEP_BYTES and "binned" in self.traits:
-            raise SettingsError(
-                f"One training step would need about {needed / 2**30:,.1f} GiB, and the limit is "
-                f"{MAX_STEP_BYTES / 2**30:g}. Lower batch_size, hidden or duration_ms, or raise dt_ms or pool."
-            )
         filled: dict[str, Any] = {"duration_ms": binning.duration_ms, "pool": binning.pool}
+        self.model_copy(update=filled).check_memory(data, MAX_STEP_GIB)
         if self.shift_channels is None and self.applies("shift_channels"):
             filled["shift_channels"] = 30 if data.n_channels == ear.CHANNELS else 0
         if self.input_gain is None and self.applies("input_gain"):

@@ -25,6 +25,15 @@ def read_container(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     return json.loads(arrays.pop("header").tobytes()), arrays
 
 
+def is_whole(path: Path) -> bool:
+    """Every array has a checksum."""
+    try:
+        with reading(path, "file"):
+            return bool(read_container(path)[0])
+    except StorageError:
+        return False
+
+
 def check_format(path: Path, header: dict[str, Any], name: str, version: int) -> None:
     if header["format"] != name:
         raise StorageError(f"{path} is not a {name}.")
@@ -41,5 +50,14 @@ def reading(path: Path, what: str) -> Iterator[None]:
         yield
     except FileNotFoundError as error:
         raise StorageError(f"There is no {what} at {path}.") from error
-    except (OSError, EOFError, LookupError, TypeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+    except (
+        OSError,
+        EOFError,
+        LookupError,
+        TypeError,
+        ValueError,
+        RuntimeError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
         raise StorageError(f"{path} is damaged, or is not a {what} ({type(error).__name__}: {error}).") from error

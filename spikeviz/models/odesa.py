@@ -66,6 +66,13 @@ class Odesa(Method):
     def record(self, params: Params, thresholds: list[np.ndarray], samples: list[Sample]) -> list[list[Trace]]:
         return [self._traces(params, thresholds, sample) for sample in samples]
 
+    def products(self, events: float) -> float:
+        """Roughly how many it takes to learn from a sample. A dense hidden layer copies and rewards whole contexts."""
+        *hidden, (last, size) = ((shape, layer.size) for shape, layer in zip(self._shapes, self.layers, strict=True))
+        each = sum(math.prod(shape.context) * (n if shape.rows else 8) + 3 * n for shape, n in hidden) + 3 * size + 300
+        labelled = min(events, (self.config.duration_ms or 0) / (self.config.label_ms or math.inf) + 1)
+        return events * each + labelled * 8 * math.prod(last.context)
+
     def build(self, params: Params, thresholds: list[np.ndarray], events: int = 0) -> list[odesa.Layer]:
         """Layers that work on these very arrays."""
         each = zip(self._shapes, self._rates, self._modules, thresholds, strict=True)

@@ -91,6 +91,11 @@ class Own:
 KEYWORDS = tuple(field.name for field in fields(Own))
 
 
+def take_code(settings: dict[str, Any]) -> dict[str, Any]:
+    """Remove the values that are a user's own code, and return them."""
+    return {name: settings.pop(name) for name in KEYWORDS if not isinstance(settings.get(name, ""), str)}
+
+
 def check_own(config: Config, own: Own | None) -> None:
     """Refuse a neuron or a network other than the one that the settings name."""
     for name, what in (("neuron", "This network's neurons are"), ("network", "This network is")):

@@ -51,6 +51,8 @@ class Settings(BaseModel):
     """What came beside the settings in Python, such as "loss:focal": a keyword of `train`, and what tells it apart."""
     steps_per_epoch: int | None = Field(default=None, ge=1, le=10**7)
     """For a stream of batches."""
+    validation_speakers: Annotated[tuple[int | str, ...], BeforeValidator(lambda x: np.ravel(x).tolist())] = ()
+    """Whom to hold out, in place of those that `validation` would choose."""
     graph: str = Field(default="", repr=False)
     """An imported network's nodes and edges, as JSON."""
     duration_guessed: bool = False

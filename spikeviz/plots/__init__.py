@@ -4,6 +4,7 @@ from spikeviz.plots.curves import accuracy_curve, batch_curve, diagnosis, throug
 from spikeviz.plots.events import camera
 from spikeviz.plots.learnt import delays, features
 from spikeviz.plots.neurons import activity_map, class_rates, input_weights, neuron, surrogates
+from spikeviz.plots.ranking import ranking
 from spikeviz.plots.reasons import decision, neuron_shares, spike_importance
 from spikeviz.plots.saving import numbers, save
 from spikeviz.plots.scores import accuracy_by, confusion, mistakes, score_curves
@@ -30,6 +31,7 @@ __all__ = [
     "neuron",
     "neuron_shares",
     "numbers",
+    "ranking",
     "raster",
     "recording",
     "save",

@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from spikeviz.data.dataset import Dataset
-from spikeviz.engine.device import CORES, default_engine, device_name, side_by_side
+from spikeviz.engine.device import cores, default_engine, device_name, side_by_side
 from spikeviz.errors import SettingsError, TrainingError
 from spikeviz.models.binned import STATE, Binned, split
 from spikeviz.models.config import Config
@@ -135,9 +135,9 @@ def count_parts(config: Config, network: Binned) -> int:
     """
     cells = config.binning().n_steps * sum(layer.size for layer in network.layers)
     most, work = max(config.batch_size // PART_SAMPLES, 1), math.inf if config.network != "layers" else network.work
-    cores = math.ceil(min(CORES, most, config.batch_size * work / PART_WORK))
+    used = math.ceil(min(cores(), most, config.batch_size * work / PART_WORK))
     size = max(PART_BYTES // (24 * cells * PART_SAMPLES), 1) * PART_SAMPLES
-    return min(cores * math.ceil(config.batch_size / (cores * size)), most, max(cores, MAX_PARTS))
+    return min(used * math.ceil(config.batch_size / (used * size)), most, max(used, MAX_PARTS))
 
 
 def learning_rate(config: Config, progress: float) -> float:

@@ -1,10 +1,10 @@
 """A run: training on its own thread, or what an earlier one left on disk."""
 
 import atexit
-import logging
 import math
 import threading
-import time
+from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,24 +15,22 @@ from spikeviz.data.dataset import Dataset
 from spikeviz.data.origin import IN_MEMORY
 from spikeviz.errors import DataError, SettingsError, SpikevizError, TrainingError
 from spikeviz.models.config import Config
-from spikeviz.models.container import read_container, reading
 from spikeviz.models.own import Own, check_own
 from spikeviz.models.settings import NIR
-from spikeviz.training.callbacks import call_back
 from spikeviz.training.code import code_for
 from spikeviz.training.extras import Extras
 from spikeviz.training.folder import RunFolder
 from spikeviz.training.gate import Gate
 from spikeviz.training.history import History
 from spikeviz.training.validation import Partition, partition
+from spikeviz.training.worker import Worker
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from spikeviz.models.model import Model
-    from spikeviz.training.learner import Learner
 
-ACTIVE = ("preparing", "compiling", "running", "paused")
+ACTIVE = ("queued", "preparing", "compiling", "running", "paused")
 
 
 class Run:
@@ -43,18 +41,19 @@ class Run:
             died, or is still at work, is "unfinished".
         config: The settings. Those that come from the data are filled in once the run is prepared.
         error: Why the run failed.
+        notice: What else its user should know, such as that a damaged checkpoint was passed over.
     """
 
     def __init__(self, folder: RunFolder, config: Config, own: Own | None = None) -> None:
         self.folder, self.config, self._own = folder, config, own
-        self.status, self.device, self.validation_description = "preparing", "", ""
+        self.status, self.device, self.validation_description, self.notice = "preparing", "", "", ""
         self.error: SpikevizError | None = None
         self.log = History()
         self._parts: Partition | None = None
-        self._learner: Learner | None = None
+        self._model: Model | None = None
         self._loaded: Model | None = None
         self._given: Dataset | None = None
-        self._gate, self._extras = Gate(), Extras()
+        self._gate, self._searched = Gate(), False
         self._prepared, self._ended = threading.Event(), threading.Event()
 
     @classmethod
@@ -62,12 +61,13 @@ class Run:
         cls,
         data: Dataset,
         config: Config,
-        out: Path | None = None,
+        out: Path | RunFolder | None = None,
         *,
         resume: bool = False,
         paused: bool = False,
         own: Own | None = None,
         extras: Extras = Extras(),  # noqa: B008
+        gate: Gate | None = None,
     ) -> "Run":
         check_own(config, own)
         _check_usable(config, own, extras)
@@ -77,14 +77,25 @@ class Run:
             raise DataError(
                 f"{data.name} is unlabelled, so there is nothing to learn. It can be browsed and classified."
             )
-        run = cls(RunFolder(out) if out else RunFolder.named_for(config.preset), config, own)
-        run._given, run._extras = data, extras
+        folder = (
+            out
+            if isinstance(out, RunFolder)
+            else RunFolder(out, listed=True)
+            if out
+            else RunFolder.named_for(config.preset)
+        )
+        run = cls(folder, config, own)
+        run._given, run._gate = data, gate or run._gate
         if not resume:
             run.folder.check_unused()
         if paused:
             run.pause()
+        run._gate.join()
+        run.status = "queued" if run.place else run.status
         atexit.register(run._end_now)
-        threading.Thread(target=run._work, args=(data, resume), name="spikeviz-run", daemon=True).start()
+        threading.Thread(
+            target=copy_context().run, args=[Worker(run, data, extras, resume).work], name="spikeviz-run", daemon=True
+        ).start()
         return run
 
     @classmethod
@@ -92,7 +103,8 @@ class Run:
         folder = RunFolder(path)
         about = folder.about()
         run = cls(folder, about["config"], own)
-        run.log, run.status, message = folder.load_history()
+        latest, run.notice = folder.latest()
+        run.log, run.status, message = folder.load_history(latest)
         run.validation_description, run.error = about["validation"], TrainingError(message) if message else None
         run._prepared.set()
         run._ended.set()
@@ -112,9 +124,14 @@ class Run:
         return self.active and self._gate.paused
 
     @property
+    def place(self) -> int:
+        """In a server's queue: 1 if it is next, and 0 if it is not waiting."""
+        return self._gate.place
+
+    @property
     def has_model(self) -> bool:
         """Whether `model` answers at once."""
-        return self._learner is not None or (self._ended.is_set() and bool(self.folder.checkpoints()))
+        return self._model is not None or (self._ended.is_set() and bool(self.folder.checkpoints()))
 
     @property
     def steps(self) -> int:
@@ -141,22 +158,22 @@ class Run:
         from spikeviz.models.model import Model
 
         self._prepared.wait()
-        if self._learner is None and self.error and not self.folder.checkpoints():
+        if self._model is not None:
+            return self._model
+        if self.error and not self.folder.checkpoints():
             raise self.error
-        if self._learner:
-            return self._learner.model
-        latest, known = self.folder.latest(), self._loaded
+        latest, known = self.folder.latest(quiet=True)[0], self._loaded
         self._loaded = known.with_weights_from(latest) if known else Model.load(latest, self._own)
         return self._loaded
 
     @property
     def checkpoints(self) -> list[int]:
-        """The numbers of updates after which the weights were saved: before training, and after each epoch."""
+        """The numbers of updates after which the weights are kept: the first, the last, and a spread between."""
         return [int(path.stem) for path in self.folder.checkpoints()]
 
     def model_at(self, step: int) -> "Model":
         """The weights at one of `checkpoints`."""
-        model = self._loaded or self.model
+        model = self._model or self._loaded or self.model
         if step not in (steps := self.checkpoints):
             raise SettingsError(f"This run has no checkpoint after {step!r} updates. It has: {steps}.")
         return model.with_weights_from(self.folder.checkpoint(int(step)))
@@ -172,9 +189,35 @@ class Run:
     @property
     def parts(self) -> Partition:
         self._prepared.wait()
-        if self._parts is None:
-            train: Any = self.folder.reopen("train")
-            self._parts = Partition(train, self.folder.reopen("validation"), self.validation_description)
+        return self._parts or self.find_data()
+
+    @property
+    def has_data(self) -> bool:
+        """Whether `parts` is known. It is false for a saved run whose data has moved, changed, or was in memory."""
+        if self._parts is None and not self._searched and self._prepared.is_set():
+            with suppress(SpikevizError):
+                self.find_data()
+        return self._parts is not None
+
+    @property
+    def given(self) -> Dataset:
+        """The samples that the run was started with, of which it may have held some out."""
+        train, validation, _ = self.parts
+        if (data := self._given) is None:
+            data = train
+            if validation and validation.file_split == train.file_split and not self.config.was_passed("validation"):
+                data = replace(train, subset=np.sort(np.append(train.rows, validation.rows)))
+            if partition(data, self.config).train.fingerprint != train.fingerprint:
+                raise DataError("This run's samples were in an order of their own, which a saved run does not keep.")
+        return data
+
+    def find_data(self, *open_already: Dataset) -> Partition:
+        """Open a saved run's samples, or take them from one of these datasets if it has them."""
+        self._searched = True
+        train: Any = self.folder.reopen("train", open_already)
+        self._parts = Partition(
+            train, self.folder.reopen("validation", [train, *open_already]), self.validation_description
+        )
         return self._parts
 
     @property
@@ -184,7 +227,8 @@ class Run:
 
     def describe(self) -> str:
         """How far the run is, how it is doing and how long it has left, in one line."""
-        epochs, facts = self.log.epochs[-1:], []
+        epochs, place = self.log.epochs[-1:], self.place
+        facts = [f"number {place} in line" if place > 1 else "next in line"] * bool(place)
         if batches := self.log.batches[-20:]:
             facts.append(f"epoch {math.ceil(self.steps / self.log.steps_per_epoch)} of {self.config.epochs}")
             name = self.log.metrics[0]
@@ -192,20 +236,13 @@ class Run:
             facts.append(f"{name} {value:.3g}" if name == "loss" else f"{name} {value:.0%}")
         if epochs and "val_accuracy" in epochs[0]:
             facts.append(f"validation {epochs[0]['val_accuracy']:.1%}")
-        if self.active and (seconds := self.log.seconds_left(self.config.epochs)) is not None:
+        if self.active and not place and (seconds := self.log.seconds_left(self.config.epochs)) is not None:
             facts.append(f"{seconds:.0f} s left" if seconds < 120 else f"{seconds / 60:.0f} min left")
         return ", ".join(facts)
 
     def as_python(self, *, paths: bool = True) -> str:
         """Code that trains the same network again. Without `paths`, it names the data's file but not its folder."""
-        train, validation, _ = self.parts
-        if (data := self._given) is None:
-            data = train
-            if validation and validation.file_split == train.file_split and not self.config.was_passed("validation"):
-                data = replace(train, subset=np.sort(np.append(train.rows, validation.rows)))
-            if partition(data, self.config.validation).train.fingerprint != train.fingerprint:
-                raise DataError("This run's samples were in an order of their own, which a saved run does not keep.")
-        return code_for(data, self.config, paths=paths)
+        return code_for(self.given, self.config, paths=paths)
 
     def pause(self) -> None:
         self._gate.allow(0)
@@ -221,6 +258,10 @@ class Run:
         """End the run, and save the weights that it has reached."""
         self._gate.stop()
 
+    def ended(self, timeout: float = 0) -> bool:
+        """Whether it has ended, or does so within `timeout` seconds."""
+        return self._ended.wait(timeout)
+
     def wait(self, timeout: float | None = None) -> "Run":
         """Return when the run has ended, or after `timeout` seconds. If it failed, raise its error."""
         if timeout is None and self.paused:
@@ -232,90 +273,12 @@ class Run:
     def __repr__(self) -> str:
         return f"<Run {self.config.preset}, {self.status}, {len(self.log.epochs)} of {self.config.epochs} epochs>"
 
-    def _work(self, data: Dataset, resume: bool) -> None:
-        status = "failed"
-        try:
-            parts = partition(self.folder.as_it_was_read(data) if resume else data, self.config.validation)
-            if given := self._extras.validation:
-                parts = Partition(parts.train, given, f"the given samples of the {given.split!r} split")
-            _ = parts.train.digests  # one pass over a large file then serves the settings too
-            self.config = self.config.fitted_to(parts.train)
-            with self.folder.held():
-                status = self._train(self._prepare(parts, resume), parts.validation)
-        except Exception as error:
-            self._fail(error)
-        finally:
-            self.status = status
-            self._prepared.set()
-            self._ended.set()
-            atexit.unregister(self._end_now)
-
-    def _prepare(self, parts: Partition, resume: bool) -> "Learner":
-        from spikeviz.models.model import Model  # JAX loads here, and not on the caller's thread
-        from spikeviz.training.learner import Learner
-
-        config, data, own, extras = self.config, parts.train, self._own, self._extras
-        if resume:
-            _check_same(self.folder.about(), config, data)
-        model = Model.load(self.folder.latest(), own) if resume else extras.first_model(config, data, own)
-        learner = Learner.of(config, data, model, extras)
-        if parts.validation:
-            model.align(parts.validation)
-        if resume:
-            with reading(latest := self.folder.latest(), "spikeviz checkpoint"):
-                header, arrays = read_container(latest)
-                learner.restore(header["step"], arrays)
-            self.log = self.folder.load_history()[0]
-        else:
-            self.folder.create(self.config, parts)
-            self.log = History(
-                learner.steps_per_epoch, 1 / len(data.class_names if extras.stream else np.unique(data.labels))
-            )
-            self._save(learner, "unfinished")
-        self._parts, self.validation_description, self.device = parts, parts.description, learner.device
-        self._learner, self.status = learner, "compiling"
+    def _end(self, status: str) -> None:
+        self.status, self.notice = status, self._gate.reason or self.notice
+        self._gate.leave()
         self._prepared.set()
-        return learner
-
-    def _train(self, learner: "Learner", validation: Dataset | None) -> str:
-        try:
-            learner.compile()
-            steps = learner.steps()
-            while self.steps == self.total_steps or self._gate.enter(lambda: setattr(self, "status", "paused")):
-                self.status, started = "running", time.perf_counter()
-                if (metrics := next(steps, None)) is None:
-                    break
-                self.log.batches.append(metrics | {"seconds": time.perf_counter() - started})
-                call_back(self, self._extras, epoch_ended=False)
-                if self.steps % learner.steps_per_epoch == 0:
-                    started, scores = time.perf_counter(), learner.validate(validation)
-                    self.log.close_epoch(scores, time.perf_counter() - started)
-                    self._save(learner, "unfinished")
-                    call_back(self, self._extras, epoch_ended=True)
-        except Exception as error:
-            # When Python exits it closes thread pools first, and that is a stop and not a failure.
-            if not (isinstance(error, RuntimeError) and "cannot schedule new futures" in str(error)):
-                self._fail(error)
-        status = "failed" if self.error else "done" if len(self.log.epochs) == self.config.epochs else "stopped"
-        self.log.rewind(learner.step)
-        self._save(learner, status)
-        for path in self.folder.checkpoints():
-            if path > self.folder.checkpoint(learner.step):  # its weights turned out to give NaN
-                path.unlink()
-        return status
-
-    def _save(self, learner: "Learner", status: str) -> None:
-        # The history goes first: one that runs ahead of the checkpoints is cut back when it is read.
-        self.folder.save_history(self.log, status, str(self.error) if self.error else None)
-        learner.save(self.folder.checkpoint(learner.step))
-
-    def _fail(self, error: Exception) -> None:
-        if not isinstance(error, SpikevizError):
-            logging.getLogger(__name__).error("A run failed.", exc_info=error)
-            error = TrainingError(f"Training failed with {type(error).__name__}: {error}")
-        if isinstance(error, TrainingError):
-            error.run = self
-        self.error = error
+        self._ended.set()
+        atexit.unregister(self._end_now)
 
     def _end_now(self) -> None:
         self.stop()
@@ -331,12 +294,3 @@ def _check_usable(config: Config, own: Own | None, extras: Extras) -> None:
         raise SettingsError(
             f"ODESA learns from events with no gradient, so it takes no {min(given, default='rasters')}."
         )
-
-
-def _check_same(about: dict[str, Any], config: Config, data: Dataset) -> None:
-    if about["data"]["train"]["fingerprint"] != data.fingerprint and not config.steps_per_epoch:
-        raise DataError(f"Cannot resume: the run was trained on other samples, of {about['data']['train']['address']}.")
-    given = config.model_dump()
-    changes = [f"{name} was {was!r}, not {given[name]!r}" for name, was in about["config"] if was != given[name]]
-    if changes:
-        raise SettingsError(f"Cannot resume with other settings: {'; '.join(changes)}.")

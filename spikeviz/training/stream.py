@@ -109,8 +109,7 @@ class Stream:
 def _again_and_again(batches: Iterable[Any]) -> Iterator[Any]:
     """A list or a loader starts over. A generator then has no more."""
     while (first := next(each := iter(batches), None)) is not None:
-        yield first
-        yield from each
+        yield from chain([first], each)  # a chain does not close the user's generator when it goes
 
 
 def _padded(values: np.ndarray, size: int) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 
 from spikeviz.data.dataset import Dataset, rank_in_class
 from spikeviz.errors import DataError
+from spikeviz.models.config import Config
 
 HELD_OUT = "validation"
 SPEAKER_SHARE, RANDOM_SHARE = 0.05, 0.1
@@ -18,8 +19,9 @@ class Partition(NamedTuple):
     description: str
 
 
-def partition(data: Dataset, method: str) -> Partition:
+def partition(data: Dataset, config: Config) -> Partition:
     """Split `data`. No seed enters, so runs with different seeds are checked on the same samples."""
+    method = "speakers" if config.validation_speakers else config.validation
     if method == "none":
         return Partition(data, None, "no validation")
     if method == "auto" and data.split == "train" and "valid" in data.splits:
@@ -30,7 +32,9 @@ def partition(data: Dataset, method: str) -> Partition:
             own = own[np.isin(own.labels, data.labels)]
         if len(own):
             return Partition(data, own, "the data's own validation split")
-    speakers = [] if method == "random" else _speakers_to_hold_out(data)
+    speakers = [] if method == "random" else list(config.validation_speakers) or _speakers_to_hold_out(data)
+    if config.validation_speakers and not 0 < len(data.select(speaker=speakers)) < len(data):
+        raise DataError("validation_speakers must leave some samples to train on, and some to validate on.")
     if speakers and data.speakers is not None:
         held = np.isin(data.speakers, speakers)
         who = f"speaker{'s' * (len(speakers) > 1)} {', '.join(map(str, speakers))}"

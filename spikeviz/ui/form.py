@@ -5,6 +5,7 @@ from typing import Any, get_args, get_origin
 
 import panel as pn
 
+from spikeviz.analysis.ranking import short
 from spikeviz.data.binning import DT_CHOICES_MS
 from spikeviz.models.config import Config
 from spikeviz.models.settings import OWN
@@ -44,16 +45,6 @@ class Form:
         if not self._filling:
             self._values[name] = event.new
             self._on_change(name, event.new)
-
-
-def short(value: Any) -> str:
-    return (
-        ",".join(map(short, value))
-        if isinstance(value, tuple)
-        else f"{value:g}"
-        if type(value) is float
-        else str(value)
-    )
 
 
 def _widget(name: str) -> Any:

@@ -23,6 +23,7 @@ from spikeviz.ui.lenses.lens import Subject
 from spikeviz.ui.live_plot import LivePlot
 from spikeviz.ui.loader import scoring_text
 from spikeviz.ui.parts import Text, column, fold, offer, row, styled
+from spikeviz.ui.past_runs import PastRuns
 from spikeviz.ui.pretrained import pretrained
 from spikeviz.ui.scoreboard import Scoreboard
 from spikeviz.ui.state import Choice, State
@@ -45,7 +46,7 @@ class InspectView(View):
 
     place = "Inspect"
 
-    def __init__(self, model: "Model | Run | State", data: Dataset | None = None) -> None:
+    def __init__(self, model: "Model | Run | State", data: Dataset | None = None, *, past: bool = True) -> None:
         run = model if isinstance(model, Run) else None
         super().__init__(model if isinstance(model, State) else State(data, run=run, place="Inspect"))
         self._fixed: Any = None if isinstance(model, State | Run) else model
@@ -74,8 +75,9 @@ class InspectView(View):
         self.board = Scoreboard(chooser, [deck.link("map", "Map"), deck.link("time", "Over time")])
         self.empty, self._stack = Text(look="empty", margin=0), column(*self.traces)
         filters = row(chooser.label, chooser.speaker)
+        runs = [PastRuns(self.state, self.place).body] if past and isinstance(model, State) else []
         self._main = row(
-            column(self.source, filters, self.board.narrowed, chooser.gallery, chooser.pager, width=250),
+            column(self.source, filters, self.board.narrowed, chooser.gallery, chooser.pager, *runs, width=250),
             column(
                 row(self.verdict, *links, self._features, margin=(0, 6, 0, 0)),
                 row(self.caption, self.layer, self.neurons, min_height=34),
@@ -106,15 +108,17 @@ class InspectView(View):
         if self._fixed is None and not (run and run.has_model):
             self.model = None
             self._drawn.clear()
-            self._wait(
-                "Getting the network ready…" if run and run.active else "Press Train, and the network shows here."
-            )
+            coming = "Waiting for your turn…" if run and run.place else "Getting the network ready…"
+            self._wait(coming if run and run.active else "Press Train, and the network shows here.")
             return
         if self.changed("run", run):
             self.model = self.data = None
             self.board.whose.visible = run is pretrained()
         if self.changed("sources", run, state.dataset):
             self._offer_sources(run)
+        if not self._sources:
+            self._wait("The data that this run learnt from is no longer there. Open data that fits it, in Data.")
+            return
         busy = state.busy_with("inspect") or state.busy_with("scores")
         due = not run or run.status != "running" or (time.monotonic() > self._next_at and not state.details.lens)
         newer = due and not busy and self.changed("weights", run, run and run.steps)
@@ -151,6 +155,8 @@ class InspectView(View):
             data = browsed if browsed is not None and pretrained().fits(browsed) else self.state.choice.data
             sources = {"test": data.origin} if "test" in data.origin.now().on_disk else {}
             sources[data.split] = data
+        elif run and not sources and not run.has_data:
+            sources |= {browsed.split: browsed} if browsed is not None and _fits(run.model, browsed) else {}
         elif run and not sources:
             train, validation, _ = run.parts
             sources |= {"validation": validation} if validation else {}

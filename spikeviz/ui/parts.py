@@ -71,14 +71,21 @@ class Heartbeat(JSComponent):
 
 
 class Table(JSComponent):
-    """Rows of plain text. The first row and the first column are headings."""
+    """Rows of plain text. The first row and the first column are headings. A click gives `on_pick` a row's index."""
 
     rows = param.List()
+    clickable = param.Boolean()
+    selected = param.Integer(-1)
 
     _esm = (WEB / "table.js").read_text()
 
-    def __init__(self, **params: Any) -> None:
-        super().__init__(**in_style(params))
+    def __init__(self, on_pick: Any = None, **params: Any) -> None:
+        super().__init__(clickable=on_pick is not None, **in_style(params))
+        self._on_pick = on_pick
+
+    def _handle_msg(self, index: Any) -> None:
+        if self._on_pick and isinstance(index, int) and 0 <= index < len(self.rows) - 1:
+            self._on_pick(index)
 
     def fill(self, table: Any) -> None:
         """From a DataFrame."""

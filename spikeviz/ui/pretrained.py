@@ -22,7 +22,7 @@ class Pretrained(Run):
     @cached_property
     def header(self) -> dict[str, Any]:
         """What the model's file says, without loading JAX."""
-        return read_container(self.folder.latest())[0]
+        return read_container(self.folder.latest()[0])[0]
 
     def fits(self, data: Dataset) -> bool:
         return data.n_channels == self.header["n_channels"] and set(data.class_names) <= set(self.header["class_names"])

@@ -34,11 +34,11 @@ class RunTools(View):
 
     @property
     def drawer(self) -> str:
-        return self.state.details.drawer if self.state.run and self.state.run.has_model else ""
+        return self.state.details.drawer if (run := self.state.run) and run.has_model and run.has_data else ""
 
     def refresh(self) -> None:
         run = self.state.run
-        ready = run is not None and run.has_model
+        ready = run is not None and run.has_model and run.has_data
         for widget in self.buttons:
             widget.disabled = not ready
         for name, widget in (("diagnosis", self.diagnose), ("code", self.copy)):

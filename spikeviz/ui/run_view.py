@@ -35,8 +35,9 @@ class Controls(View):
         active = run is not None and run.active
         self.train.disabled = active or self.state.training_data is None
         self.step.disabled = not active and (self.train.disabled or not self.train.visible)
-        self.pause.disabled = self.stop.disabled = not active
-        self.pause.label = "Resume" if active and run.paused else "Pause"
+        resumable = self.train.visible and self.state.can_resume
+        self.pause.disabled, self.stop.disabled = not (active or resumable), not active
+        self.pause.label = "Resume" if resumable or (active and run.paused) else "Pause"
         if run is None:
             self.status.param.update(text="No run yet", look="status")
             return
@@ -45,7 +46,10 @@ class Controls(View):
         self.status.param.update(text=text, look=f"status {run.status}", progress=run.steps / run.total_steps)
 
     def _pause(self) -> None:
-        self._tell("resume" if self.state.run and self.state.run.paused else "pause")
+        if self.state.can_resume:
+            self.state.resume()
+        else:
+            self._tell("resume" if self.state.run and self.state.run.paused else "pause")
 
     def _step(self) -> None:
         if not (self.state.run and self.state.run.active):
@@ -86,7 +90,7 @@ class RunView(View):
             offer(self.choice, others, self.state.details.curve)
             self._others.visible = bool(others)
         if (other := self.choice.value) == DELAYS and run and run.has_model:
-            found = self.computed("delays", (run, len(run.checkpoints)), partial(analysis.delays, run))
+            found = self.computed("delays", (run, run.checkpoints), partial(analysis.delays, run))
             if found and self.changed("other", found):
                 self.other.draw(plots.delays(found, epochs=epochs, height=OTHER_HEIGHT))
         if not self.changed("batches", run, len(log.batches), len(log.epochs), other):

@@ -58,7 +58,7 @@ class SpeakView(View):
 
     def refresh(self) -> None:
         state, run = self.state, self.state.run
-        own = run is not None and run.has_model and run.parts.train.n_channels == ear.CHANNELS
+        own = run is not None and run.has_model and run.model.n_channels == ear.CHANNELS
         self.network.visible = own
         run = run if own and self.network.value == OWN else pretrained()
         self.card.visible = run is pretrained()

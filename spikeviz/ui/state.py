@@ -1,10 +1,6 @@
 """What one user has chosen. Views read it and write it, and it needs no Panel."""
 
-import logging
-import secrets
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -19,19 +15,18 @@ from spikeviz.errors import SettingsError, SpikevizError, TimeUnitError
 from spikeviz.models.config import Config
 from spikeviz.models.own import Own
 from spikeviz.models.presets import PRESETS
-from spikeviz.training.manager import Earlier, RunManager
-from spikeviz.training.run import ACTIVE, Run
+from spikeviz.training.folder import RunFolder
+from spikeviz.training.limits import UNLIMITED
+from spikeviz.training.run import Run
 from spikeviz.ui.catalog import Catalog, open_shared
 from spikeviz.ui.details import Details
 from spikeviz.ui.pretrained import pretrained
-from spikeviz.ui.tasks import Task
+from spikeviz.ui.runs import Runs
 from spikeviz.ui.uploads import Inbox, Upload
 
 PLACES = ("Data", "Train", "Inspect", "Speak")
 LAB = "Lab"
 """A place that has no tab."""
-RUNS = RunManager()
-SOON_MS, STEADY_MS = 150, 400
 
 
 class Choice(NamedTuple):
@@ -59,7 +54,7 @@ class Link(NamedTuple):
     has_preset: bool
 
 
-class State(param.Parameterized):
+class State(Runs):
     place = param.String("Data", doc="One of PLACES, or LAB.")
     offer = param.String(doc="The catalog's name for the chosen dataset.")
     split = param.String()
@@ -69,30 +64,17 @@ class State(param.Parameterized):
     preset = param.String("fast")
     settings = param.Dict({}, doc="Changes to the preset.")
     details = param.Parameter(Details(), doc="What is chosen inside the views. `choose` changes it.")
-    own = param.Parameter(doc="The user's own code, which the settings can choose.")
-    run = param.Parameter()
-    error = param.String()
     question = param.String(doc="Why the chosen data cannot open until the user gives its time unit.")
-    downloaded = param.Parameter(doc="While a download is going: bytes received, and bytes expected.")
-    progress = param.List(doc="The tasks that the user sees: each one's name, label, share, and if it is cancelled.")
-    ticked = param.Event(doc="A run or a task may have moved on.")
-    poll_ms = param.Integer(SOON_MS, doc="How soon `tick` is worth calling. 0 if there is nothing to look for.")
 
     def __init__(self, data: Dataset | None = None, catalog: Catalog | None = None, **params: Any) -> None:
-        super().__init__(**params)
         if data is not None and not isinstance(data, Dataset):
             raise SpikevizError(f"Expected a dataset, not {type(data).__name__}. Open one with spikeviz.load.")
-        self.catalog = catalog or Catalog([] if data is None else [data.origin], trusted=True)
-        self.owner = secrets.token_hex()
-        self._given, self._bytes = data, None
-        self._tasks: dict[str, Task] = {}
+        super().__init__(catalog or Catalog([] if data is None else [data.origin], trusted=True), **params)
+        self._given, self._refusal = data, ""
         self.link: Link | None = None
         """What a link asked for, until its data is open."""
         self.linked: Choice | None = None
         self.inboxes: list[Inbox] = []
-        self._trained_on: Upload | None = None
-        self._seen: Any = None
-        self._turn = threading.Lock()
         self.offer = next(iter(self.catalog.origins))
         if data is not None:
             self.split = data.file_split
@@ -104,10 +86,6 @@ class State(param.Parameterized):
         if self.run is None and self.choice is not None and pretrained().fits(self.choice.data):
             return pretrained()
         return self.run
-
-    @property
-    def earlier(self) -> list[Earlier]:
-        return RUNS.earlier(self.owner) if self.run else []
 
     def choose(self, **changes: Any) -> None:
         try:
@@ -191,115 +169,37 @@ class State(param.Parameterized):
         with self.reporting():
             if self.training_data is None:
                 raise SpikevizError("Open a dataset's train split in the Data view first.")
-            config = self.config()
-            own = self.own.chosen_by(config) if self.own and config.applies("loss") else None
-            run = RUNS.start(self.owner, self.training_data, config, paused=paused, own=own)
-            self.param.update(run=run, details=self.details.model_copy(update={"samples": "", "checkpoint": None}))
-            self._trained_on = self.training_data.origin.keeper
+            folder = RunFolder.named_for((config := self.config()).preset, self.owner if self._identified else None)
+            self._begin(self.training_data, config, folder, paused=paused)
             if self.place in ("Data", "Speak", LAB):
                 self.place = "Train"
 
     def close(self) -> None:
-        """The page has gone, and its tasks and uploads go too. The upload that its run uses goes with the run."""
-        for task in self._tasks.values():
-            task.cancel()
+        """Its uploads go too. The one that its run uses goes with the run."""
+        super().close()
         for upload in [upload for inbox in self.inboxes for upload in inbox.uploads if upload is not self._trained_on]:
             upload.delete()
 
-    def identify(self, owner: Any) -> None:
-        """Take the browser's token, and with it the run that its last page started."""
-        if isinstance(owner, str) and 16 <= len(owner) <= 128 and self.run is None:
-            self.owner = owner
-            self.run = RUNS.latest(owner)
-
-    def later(
-        self,
-        name: str,
-        work: Callable[[], Any],
-        then: Callable[[Any], object],
-        *,
-        in_turn: bool = False,
-        label: str = "",
-    ) -> None:
-        """Do `work` on a thread, and give its result to `then` in a later `tick`.
-
-        It replaces any task of its name. With `in_turn` it waits for other such tasks, so that quick clicks
-        cannot pile work up. With a `label` the user sees its progress, and can cancel it.
-        """
-        self.drop(name)
-        self._tasks[name] = Task(work, then, label, self._turn if in_turn else nullcontext())
-        self.poll_ms = SOON_MS
-
-    def drop(self, name: str) -> None:
-        """End a task, and forget it."""
-        if name in self._tasks:
-            self._tasks.pop(name).cancel()
-            self._list_tasks()
-
-    def order(self, order: str, name: str) -> None:
-        """The user's "cancel", "restart" or "dismiss" for a listed task."""
-        if (task := self._tasks.get(name)) and task.label:
-            task.cancel()
-            if order == "restart":
-                self._tasks[name], self.poll_ms = replace(task), SOON_MS
-            elif order == "dismiss":
-                self.drop(name)
-            self._list_tasks()
-            self.param.trigger("ticked")
-
-    def busy_with(self, name: str) -> bool:
-        return name in self._tasks and not self._tasks[name].cancelled
-
-    def note_bytes(self, received: int, expected: int) -> None:
-        """For worker threads, which must not touch parameters."""
-        self._bytes = received, expected  # type: ignore[assignment]
-
-    def tick(self) -> None:
-        """Deliver finished tasks, and tell the views if the run has moved on."""
-        finished = [name for name, task in self._tasks.items() if task.future.done() and not task.cancelled]
-        for task in [self._tasks.pop(name) for name in finished]:
-            self._bytes = None
-            with self.reporting(clear=False):
-                task.then(task.future.result())
-        self._list_tasks()
-        self.downloaded = self._bytes
-        run, seen = self.run, self._seen
-        self._seen = (run, run.status, run.paused, run.steps) if run else None
-        active = run is not None and self._seen[1] in ACTIVE
-        if finished or seen != self._seen:
-            if run and run.error and seen != self._seen:
-                self.error = self.catalog.public(str(run.error))
-            with self.reporting(clear=False):
-                self.param.trigger("ticked")
-        soon = any(map(self.busy_with, self._tasks)) or (active and run.status == "compiling")
-        self.poll_ms = SOON_MS if soon else STEADY_MS if active else 0
-
-    @contextmanager
-    def reporting(self, *, clear: bool = True) -> Iterator[None]:
-        """Show an error, and carry on."""
-        if clear:
+    @param.depends("preset", "settings", "training_data", watch=True)
+    def check_settings(self) -> None:
+        """Say at once what Train would refuse."""
+        if self.error == self._refusal:
             self.error = ""
         try:
-            yield
-        except SpikevizError as error:
-            if isinstance(error, TimeUnitError) and self.dataset is None:
-                self.question = self.catalog.public(error.cause)
-            else:
-                self.error = self.catalog.public(str(error))
-        except Exception as error:
-            logging.getLogger(__name__).exception("The explorer met an unexpected error.")
-            self.error = f"Something went wrong ({type(error).__name__}). The server's log has the details."
+            config = self.config()
+            if self.training_data and self.limits is not UNLIMITED:
+                self.limits.check(config, self.training_data)
+        except SettingsError as error:
+            self.error = self._refusal = str(error)
 
-    @param.depends("run", watch=True)
-    def _expect_news(self) -> None:
-        self.poll_ms = SOON_MS
+    def _show_run(self, run: Run) -> None:
+        self.param.update(run=run, details=self.details.model_copy(update={"samples": "", "checkpoint": None}))
 
-    def _list_tasks(self) -> None:
-        self.progress = [
-            {"name": name, "label": task.label, "share": round(task.share, 2), "cancelled": task.cancelled}
-            for name, task in self._tasks.items()
-            if task.listed
-        ]
+    def _show_error(self, error: SpikevizError) -> None:
+        if isinstance(error, TimeUnitError) and self.dataset is None:
+            self.question = self.catalog.public(error.cause)
+        else:
+            super()._show_error(error)
 
     def _find(self, work: Callable[[], Origin]) -> None:
         """Finding the splits of a zip means unpacking it, which takes time."""

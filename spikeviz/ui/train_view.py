@@ -5,6 +5,7 @@ from typing import Any
 import panel as pn
 
 from spikeviz import analysis
+from spikeviz.analysis.ranking import short
 from spikeviz.data.dataset import Dataset
 from spikeviz.data.origin import Origin
 from spikeviz.models.config import Config
@@ -12,9 +13,10 @@ from spikeviz.models.presets import PRESETS
 from spikeviz.models.settings import GROUPS, OWN
 from spikeviz.training.run import Run
 from spikeviz.ui.catalog import open_shared
-from spikeviz.ui.form import Form, short
+from spikeviz.ui.form import Form
 from spikeviz.ui.loader import scoring_text
 from spikeviz.ui.parts import Table, Text, button, column, heading, offer, row, styled
+from spikeviz.ui.past_runs import PastRuns
 from spikeviz.ui.pretrained import ABOUT, pretrained
 from spikeviz.ui.run_tools import RunTools
 from spikeviz.ui.run_view import Controls, RunView
@@ -49,6 +51,7 @@ class TrainView(View):
             column(),
             Table(css_classes=["small"]),
         )
+        self.past = PastRuns(state, self.place)
         self._comparison = column(heading("Beside earlier runs (grey curves)"), self.compared)
         side = column(
             row(heading("Preset"), self.lab, margin=(4, 6, 0, 0)),
@@ -59,6 +62,7 @@ class TrainView(View):
             self.reset,
             self.group,
             self._more,
+            self.past.body,
             self._comparison,
             width=330,
             margin=(0, 10, 0, 0),
@@ -79,7 +83,7 @@ class TrainView(View):
     @property
     def _origin(self) -> Origin | None:
         """Whose test split the network is scored on."""
-        data = self.run.parts.train if self.run else self.state.dataset
+        data = self.run.parts.train if self.run and self.run.has_data else self.state.dataset
         return data.origin if data and data.labelled else None
 
     def header(self) -> list[Any]:
@@ -108,8 +112,9 @@ class TrainView(View):
             self.changes.text = f"Changed from the preset: {', '.join(changes)}" if changes else ""
             self.reset.visible = bool(changes)
         ready = run is not None and run.has_model
-        if self.changed("about", run, ready, state.training_data):
-            self.about.text = self._about(run if ready else None)
+        if self.changed("about", run, ready, state.training_data, queued := run and not ready and run.active):
+            coming = "Your run begins as soon as it has its turn and is ready. You can look around meanwhile."
+            self.about.text = coming if queued else self._about(run if ready else None)
         self.curves.lower.visible = not self.tools.drawer
         if self.changed("compared", run, ready, run and len(run.log.epochs)):
             self._compare(state.run if ready else None)
@@ -131,7 +136,7 @@ class TrainView(View):
         self._comparison.visible = bool(run and self.state.earlier)
         if run and self.state.earlier:
             runs: dict[str, Any] = {f"run {one.number}": one for one in self.state.earlier}
-            table = analysis.compare_runs(runs | {"this run": run})
+            table = analysis.compare_runs(runs | {"this run": run}).astype(object)
             table.loc["val_accuracy"] = [f"{x:.1%}" if x == x else "" for x in table.loc["val_accuracy"]]
             self.compared.fill(table.iloc[[-1, *range(len(table) - 1)]].map(short))
 
@@ -142,6 +147,8 @@ class TrainView(View):
             if data is None or not data.labelled:
                 return f"To train, open a labelled dataset in Data.{past}"
             return f"Press Train to learn the {data.split!r} split of {data.title}.{past}"
+        if not run.has_data:
+            return f"This run learnt from {run.data_title}, which is no longer there. Open other data to try it on."
         train, validation, description = run.parts
         held = f"{len(validation):,} samples ({description})" if validation else description
         where = f"on the {run.device}, " if run.device else ""
@@ -152,9 +159,7 @@ class TrainView(View):
         )
 
     def _set(self, name: str, value: Any) -> None:
-        self.state.settings = self.state.settings | {name: value}
-        with self.state.reporting():
-            self.state.config()
+        self.state.param.update(settings=self.state.settings | {name: value}, error="")
 
     def _score(self) -> None:
         if (run := self.state.shown_run) is None or (origin := self._origin) is None:

@@ -93,7 +93,7 @@ def test_a_batch_in_parts_gives_the_update_of_the_whole(toy, monkeypatch, rate_p
 
 @pytest.mark.parametrize(("cores", "parts"), [(1, 2), (2, 2), (3, 3), (8, 8), (64, 8)])
 def test_every_core_gets_a_part(monkeypatch, cores, parts):
-    monkeypatch.setattr(descent, "CORES", cores)
+    monkeypatch.setattr(descent, "cores", lambda: cores)
     config = sv.Config.of("spyx")
     assert descent.count_parts(config, network.Network(config, 700, 20)) == parts
 
@@ -135,7 +135,11 @@ def test_the_path_for_a_gpu_trains_as_that_for_a_cpu(toy, monkeypatch):
     for module in ("spikeviz.engine.device", "spikeviz.training.descent"):
         monkeypatch.setattr(f"{module}.device_name", lambda: "GPU")
     on_gpu = sv.train(toy, **options)
-    assert (on_gpu.device, on_gpu.model.network.engine, type(on_gpu._learner._feed)) == ("GPU", "scan", ResidentFeed)
+    assert (on_gpu.device, on_gpu.model.network.engine, type(learner_of(on_gpu.config, toy)._feed)) == (
+        "GPU",
+        "scan",
+        ResidentFeed,
+    )
     np.testing.assert_allclose(on_gpu.batches["loss"][:4], on_cpu.batches["loss"][:4], rtol=0.02)
 
 

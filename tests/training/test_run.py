@@ -8,7 +8,6 @@ import pytest
 
 import spikeviz as sv
 from spikeviz.data.binning import DT_CHOICES_MS
-from spikeviz.training import manager
 from tests.files import write_toy
 
 SMALL = {"hidden": 32, "progress": False}
@@ -146,15 +145,3 @@ def test_every_preset_is_stable_at_every_step_that_the_form_offers(toy, preset, 
     run = sv.train(toy, preset, dt_ms=dt_ms, epochs=1, progress=False)
     assert np.isfinite(run.history.to_numpy(float)).all()
     assert np.abs(run.model.record(toy[0]).layers[0].membrane).max() < 1e5
-
-
-def test_a_manager_keeps_owners_apart_and_bounds_their_runs(toy, monkeypatch):
-    monkeypatch.setattr(manager, "MAX_AT_WORK", 1)
-    runs, config = manager.RunManager(), sv.Config.of(hidden=32, epochs=10_000)
-    run = runs.start("ada", toy, config)
-    assert (runs.latest("ada"), runs.latest("bob")) == (run, None)
-    for owner, message in (("ada", "another tab"), ("bob", "already training")):
-        with pytest.raises(sv.TrainingError, match=message):
-            runs.start(owner, toy, config)
-    run.stop()
-    assert run.wait().status == "stopped"

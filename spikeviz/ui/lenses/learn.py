@@ -31,8 +31,7 @@ class LearnLens(Lens):
         self.bind(self.slider, "checkpoint")
 
     def model_for(self, model: "Model", run: Run | None) -> "Model":
-        if self.changed("steps", run, model, run and len(run.log.epochs)):
-            self._steps = run.checkpoints if run else []
+        self._steps = run.checkpoints if run else []
         if run is None or len(self._steps) < 2:
             return model
         if self.changed("model", run, step := self._steps[self._index]):

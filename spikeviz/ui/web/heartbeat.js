@@ -1,5 +1,5 @@
 // One beat is in flight at a time, so beats do not pile up behind a busy kernel.
-export function render({ model }) {
+export function render({ model, view }) {
   let timer = null;
   let sentAt = -Infinity;
   let inFlight = false;
@@ -27,5 +27,26 @@ export function render({ model }) {
     const owner = localStorage.getItem("spikeviz-owner") ?? random();
     localStorage.setItem("spikeviz-owner", owner);
     setTimeout(() => model.send_msg({ owner }));
+    view.model.document.on_event("connection_lost", () => {
+      clearInterval(timer);
+      comeBack();
+    });
   }
+}
+
+// The address holds the view, and the token holds the run. So once the server answers, a reload restores both.
+function comeBack() {
+  if (document.getElementById("spikeviz-lost")) return;
+  const note = Object.assign(document.createElement("div"), { id: "spikeviz-lost", role: "alert" });
+  note.textContent = "The connection is lost. This page returns to your run as soon as the server answers.";
+  note.style.cssText =
+    "position:fixed;inset:0;z-index:99;padding-top:30vh;text-align:center;font:18px system-ui;background:#fffffff0";
+  const script = document.querySelector("script[src*=bokeh]")?.src ?? location.href;
+  const ask = async () => {
+    document.body.append(note);
+    const answer = await fetch(script, { method: "HEAD", cache: "no-store" }).catch(() => null);
+    if (answer && answer.status < 500) location.reload();
+    else setTimeout(ask, 2000);
+  };
+  setTimeout(ask, 1000); // a page that is only being left loses its connection too
 }

@@ -1,0 +1,1 @@
+"""Many runs over settings, seeds and speakers, on Dask."""
