@@ -33,7 +33,7 @@ def main(command: str = "explore", *rest: str) -> int:
         install("[dev]")
         subprocess.run([PYTHON, "-m", "benchmarks.browser"], cwd=ROOT)
         return subprocess.call([PYTHON, "-m", "pytest", *rest], cwd=ROOT)
-    install("")
+    install("[sweep]" if command == "sweep" else "")
     arguments = ["jupyterlab", str(ROOT / "notebooks")] if command == "lab" else ["spikeviz", command]
     if os.name != "nt":
         os.execv(PYTHON, [PYTHON, "-m", *arguments, *rest])  # so that signals reach the server itself

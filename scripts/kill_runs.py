@@ -1,6 +1,6 @@
 """Kill a run at random moments, resume it each time, and compare its last weights with an unbroken run's.
 
-python scripts/kill_runs.py [DATA] [--kills 20] [--epochs 60]
+python scripts/kill_runs.py [DATA] [--kills 20] [--epochs 60] [--seed 0]
 """
 
 import argparse
@@ -15,33 +15,37 @@ import numpy as np
 
 import spikeviz as sv
 
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+STARTING_SECONDS = 3
+
+
+def saved_steps(folder: Path) -> int:
+    return max((int(path.stem) for path in folder.glob("checkpoints/*.npz")), default=-1)
+
 
 def main(data: str, kills: int, epochs: int, seed: int) -> int:
+    def command(out: Path) -> list[str]:
+        flags = ["--epochs", str(epochs), "--out", str(out), *["--resume"] * out.exists()]
+        return [sys.executable, "-m", "spikeviz", "train", data, *flags]
+
     rng = random.Random(seed)
     with tempfile.TemporaryDirectory() as scratch:
         whole, broken = Path(scratch, "whole"), Path(scratch, "broken")
-
-        def command(out: Path) -> list[str]:
-            flags = ["--epochs", str(epochs), "--out", str(out), *["--resume"] * out.exists()]
-            return [sys.executable, "-m", "spikeviz", "train", data, *flags]
-
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        subprocess.run([*command(whole)], check=True, **quiet)
-        started = time.perf_counter()
-        subprocess.run(command(whole), check=True, **quiet)
-        setting_up = time.perf_counter() - started
-        share = sv.load_run(whole).history["seconds"].sum() / kills
+        subprocess.run(command(whole), check=True, **QUIET)
+        epoch_seconds = sv.load_run(whole).history["seconds"].median()
         for kill in range(1, kills + 1):
-            moment = rng.uniform(0.6 * setting_up, setting_up + 2 * share)
-            with subprocess.Popen(command(broken), **quiet) as process:
-                try:
-                    print(f"It ended by itself, with status {process.wait(moment)}.")
+            before, starting = saved_steps(broken), rng.random() < 0.25
+            with subprocess.Popen(command(broken), **QUIET) as process:
+                while not starting and saved_steps(broken) == before and process.poll() is None:
+                    time.sleep(0.01)
+                time.sleep(rng.uniform(0, STARTING_SECONDS if starting else 2 * epoch_seconds))
+                if process.poll() is not None:
+                    print(f"The run ended by itself, with status {process.returncode}. If that is 0, raise --epochs.")
                     return 1
-                except subprocess.TimeoutExpired:
-                    process.kill()
-            steps = sv.load_run(broken).steps if list(broken.glob("checkpoints/*.npz")) else "no"
-            print(f"Kill {kill}, after {moment:.2f} s: {steps} batches are saved.", flush=True)
-        subprocess.run(command(broken), check=True, **quiet)
+                process.kill()
+            when = "as it started" if starting else "as it learnt"
+            print(f"Kill {kill}, {when}: {max(saved_steps(broken), 0):,} batches are saved.", flush=True)
+        subprocess.run(command(broken), check=True, **QUIET)
         first, second = (sv.load_model(path).stored()[1] for path in (whole, broken))
         same = all(np.array_equal(first[name], second[name]) for name in first)
     print("The weights are identical." if same else "The weights DIFFER.")

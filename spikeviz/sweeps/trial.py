@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from distributed import WorkerPlugin, get_worker
+from distributed import Reschedule, WorkerPlugin, get_worker
 
 from spikeviz.data.dataset import Dataset
 from spikeviz.models.config import Config
@@ -74,6 +74,6 @@ def train(sweep: str, config: Config, own: Own | None) -> dict[str, bytes] | str
         if run.error and not (run.has_model and "NaN" in str(run.error)):
             return str(run.error)
         if run.status == "stopped":
-            return "Its worker was stopped."
+            raise Reschedule  # its worker is closing, or its sweep has been cancelled
         files = [path for path in run.path.rglob("*") if path.is_file() and path.name != LOCK]
         return {path.relative_to(run.path).as_posix(): path.read_bytes() for path in files}

@@ -32,11 +32,8 @@ MOST_CHECKPOINTS = 16
 
 def runs_folder(owner: str | None = None) -> Path:
     """Each browser has its own, whose name does not give its token away."""
-    return (
-        home()
-        / "runs"
-        / (f"visitors/{hashlib.sha256(owner.encode(errors='replace')).hexdigest()[:24]}" if owner else "")
-    )
+    runs = home() / "runs"
+    return runs / "visitors" / hashlib.sha256(owner.encode(errors="replace")).hexdigest()[:24] if owner else runs
 
 
 @dataclass(frozen=True)
@@ -53,6 +50,8 @@ class RunFolder:
     def unborn(self) -> bool:
         """Whether a run began here, and ended before its first checkpoint."""
         saved = any(path.suffix != PARTIAL for path in self.path.glob("checkpoints/*"))
+        with suppress(OSError):  # a history of batches is worth keeping even without its checkpoints
+            saved = saved or b'"batches": []' not in (self.path / "history.json").read_bytes()
         own = {LOCK, "checkpoints", "history.json", "run.json", "split.npz"}
         return self.path.is_dir() and not saved and (names := self._names()) <= own and (LOCK in names or not names)
 

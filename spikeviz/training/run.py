@@ -77,14 +77,8 @@ class Run:
             raise DataError(
                 f"{data.name} is unlabelled, so there is nothing to learn. It can be browsed and classified."
             )
-        folder = (
-            out
-            if isinstance(out, RunFolder)
-            else RunFolder(out, listed=True)
-            if out
-            else RunFolder.named_for(config.preset)
-        )
-        run = cls(folder, config, own)
+        folder = RunFolder(out, listed=True) if isinstance(out, Path) else out
+        run = cls(folder or RunFolder.named_for(config.preset), config, own)
         run._given, run._gate = data, gate or run._gate
         if not resume:
             run.folder.check_unused()

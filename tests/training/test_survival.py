@@ -126,6 +126,9 @@ def test_resuming_with_other_data_says_what_differs(run, toy, tmp_path):
         sv.train(toy[:120], out=path, resume=True, progress=False)
     with pytest.raises(sv.DataError, match=r"the data was .*toy.*, not .*other\.h5"):
         sv.train(sv.load(write_toy(tmp_path / "other.h5", seed=5)), out=path, resume=True, progress=False)
+    shutil.rmtree(path / "checkpoints")
+    with pytest.raises(sv.StorageError, match="no checkpoint"):
+        sv.train(toy, out=path, resume=True, progress=False)
     with pytest.raises(sv.StorageError, match="There is no"):
         sv.train(toy, out=tmp_path / "mistyped", resume=True, progress=False)
 
